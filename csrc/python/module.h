@@ -1,0 +1,87 @@
+/* What the files of the extension module share. Include it first: it brings in Python and NumPy. */
+#ifndef HL_PYTHON_MODULE_H
+#define HL_PYTHON_MODULE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL hl_numpy_api
+#ifndef HL_DEFINES_NUMPY_API
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* Before Python 3.13 there is always a GIL, which does this job. */
+#ifndef Py_BEGIN_CRITICAL_SECTION
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
+#endif
+
+/* PyMethodDef holds every calling convention as a PyCFunction. */
+#define HL_PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+/* The objects that the module owns. */
+typedef enum {
+    HL_SEAM_CACHE,
+    HL_DEVICE_ERROR,
+    HL_DEVICE_ARRAY_TYPE,
+    HL_LAYER_TYPE,
+    HL_COUNTER_TYPE,
+    HL_TIMER_TYPE,
+    HL_TIMER_SCOPE_TYPE,
+    HL_MERGED_TYPE,
+    HL_OBJECT_COUNT
+} hl_py_object;
+
+typedef struct {
+    PyObject *objects[HL_OBJECT_COUNT];
+    atomic_llong unnamed_layers;
+} hl_py_state;
+
+static inline hl_py_state *hl_py_module_state(PyObject *module)
+{
+    return PyModule_GetState(module);
+}
+
+/* The state behind one of the module's types, or behind a subclass of one. */
+hl_py_state *hl_py_type_state(PyTypeObject *type);
+
+/* Makes a type, adds it to the module, and keeps it in the state at `slot`. */
+int hl_py_add_type(PyObject *module, PyType_Spec *spec, hl_py_object slot);
+
+/*
+ * The one seam from C to the package's Python half. Calls `path`, such as "_arrays.borrow", whose
+ * module is imported on first use. `format` is Py_BuildValue's and must describe a tuple.
+ */
+PyObject *hl_py_seam(hl_py_state *state, const char *path, const char *format, ...);
+
+/* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
+typedef struct {
+    const char *function;
+    int required;         /* the first so many must be given */
+    int positional_only;  /* the first so many cannot be given by name */
+    int positional;       /* the first so many can be given by position */
+    const char *names[8]; /* ends with NULL */
+} hl_py_signature;
+
+/* Fills `values` with a borrowed reference for each parameter, or NULL where it was not given. */
+int hl_py_parse(const hl_py_signature *signature, PyObject *const *args, Py_ssize_t nargs,
+                PyObject *kwnames, PyObject **values);
+
+/* Each adds its file's functions and types to the module. */
+int hl_py_cpu_exec(PyObject *module);
+int hl_py_gpu_exec(PyObject *module);
+int hl_py_device_array_exec(PyObject *module);
+int hl_py_uniform_exec(PyObject *module);
+int hl_py_layer_exec(PyObject *module);
+int hl_py_measure_exec(PyObject *module);
+int hl_py_layout_exec(PyObject *module);
+int hl_py_table_exec(PyObject *module);
+int hl_py_ids_exec(PyObject *module);
+
+#endif

@@ -1,0 +1,6 @@
+#include "python/module.h"
+
+int hl_py_table_exec(PyObject *Py_UNUSED(module))
+{
+    return 0;
+}
