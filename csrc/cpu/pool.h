@@ -1,0 +1,34 @@
+/* The thread pool. Any number of threads may use it at once, and so may a forked child. */
+#ifndef HL_CPU_POOL_H
+#define HL_CPU_POOL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { HL_MAX_THREADS = 1024 };
+
+/* Does items [first, first + count) of a job. Several threads call it at once. */
+typedef void hl_task(void *context, int64_t first, int64_t count);
+
+/* Called now and then on the thread that started a job. Returning false abandons the job. */
+typedef struct {
+    bool (*proceed)(void *context);
+    void *context;
+} hl_poll;
+
+typedef struct {
+    hl_task *task;
+    void *context;
+    int64_t total; /* items */
+    int64_t
+        grain; /* items worth waking a thread for, about 50 us. Pieces begin at its multiples. */
+} hl_job;
+
+/*
+ * Runs a job on the calling thread and up to `threads - 1` others; on fewer if they cannot be
+ * started. `poll` may be NULL. Returns false if it abandoned the job. Either way no thread is still
+ * in the task.
+ */
+bool hl_pool_run(const hl_job *job, int threads, const hl_poll *poll);
+
+#endif

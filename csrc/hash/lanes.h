@@ -1,0 +1,57 @@
+/*
+ * What the headers of this folder compute on: `hl_lanes`, one 32-bit word of each of HL_LANES
+ * messages. It is a plain word, as CUDA wants, unless a back end has made it a vector first. A back
+ * end may likewise bring its own form of any operation below.
+ */
+#ifndef HL_HASH_LANES_H
+#define HL_HASH_LANES_H
+
+#include <stdint.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "hashlayer needs a little-endian machine"
+#endif
+
+#if defined(__CUDACC__)
+#define HL_INLINE static __device__ __forceinline__
+#else
+#define HL_INLINE static inline __attribute__((always_inline))
+#endif
+
+#if defined(__CUDACC__) || defined(__clang__)
+#define HL_UNROLL _Pragma("unroll")
+#else
+#define HL_UNROLL _Pragma("GCC unroll 64")
+#endif
+
+#ifndef HL_LANES
+#define HL_LANES 1
+typedef uint32_t hl_lanes;
+#endif
+
+#ifndef HL_ADD
+#define HL_ADD(x, y) ((x) + (y))
+#define HL_SUBTRACT(x, y) ((x) - (y))
+#endif
+
+#ifndef HL_ROTATE
+#define HL_ROTATE(x, bits) ((x) << (bits) | (x) >> (32 - (bits)))
+#endif
+
+/* `function` is a macro of three arguments, made of bitwise operators. */
+#ifndef HL_LOGIC
+#define HL_LOGIC(function, x, y, z) function(x, y, z)
+#endif
+
+/* Makes the compiler finish `x` here, instead of regrouping it into later sums. */
+#ifndef HL_PIN
+#define HL_PIN(x) (void)(x)
+#endif
+
+HL_INLINE hl_lanes hl_splat(uint32_t word)
+{
+    hl_lanes zero = {0};
+    return zero + word;
+}
+
+#endif
