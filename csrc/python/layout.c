@@ -1,6 +1,151 @@
+/* Patches, which Python holds as pairs of ranges, and copies between the arrays that hold them. */
 #include "python/module.h"
 
-int hl_py_layout_exec(PyObject *Py_UNUSED(module))
+#include "layout/matrix.h"
+
+enum { RELEASE_GIL_BYTES = 1 << 16 };
+
+static bool read_field(PyObject *range, const char *name, int64_t *value)
 {
-    return 0;
+    PyObject *number = PyObject_GetAttrString(range, name);
+    *value = number ? PyLong_AsLongLong(number) : -1;
+    Py_XDECREF(number);
+    return *value != -1 || !PyErr_Occurred();
+}
+
+static bool read_range(PyObject *object, hl_range *range)
+{
+    if (!read_field(object, "start", &range->start) || !read_field(object, "stop", &range->stop) ||
+        !read_field(object, "step", &range->step))
+        return false;
+    if (range->start < 0 || range->step < 1) {
+        PyErr_Format(PyExc_ValueError, "a patch needs start >= 0 and step >= 1, not %R", object);
+        return false;
+    }
+    return true;
+}
+
+/* A converter for PyArg_ParseTuple. */
+static int read_patch(PyObject *object, void *address)
+{
+    hl_patch *patch = address;
+    if (!PyTuple_Check(object) || PyTuple_GET_SIZE(object) != 2 ||
+        !PyRange_Check(PyTuple_GET_ITEM(object, 0)) ||
+        !PyRange_Check(PyTuple_GET_ITEM(object, 1))) {
+        PyErr_Format(PyExc_TypeError, "a patch must be a tuple of two ranges, not %R", object);
+        return 0;
+    }
+    return read_range(PyTuple_GET_ITEM(object, 0), &patch->rows) &&
+           read_range(PyTuple_GET_ITEM(object, 1), &patch->columns);
+}
+
+static PyObject *new_range(hl_range range)
+{
+    return PyObject_CallFunction((PyObject *)&PyRange_Type, "LLL", (long long)range.start,
+                                 (long long)range.stop, (long long)range.step);
+}
+
+static PyObject *new_patch(hl_patch patch)
+{
+    PyObject *rows = new_range(patch.rows);
+    return rows ? Py_BuildValue("NN", rows, new_range(patch.columns)) : NULL;
+}
+
+PyDoc_STRVAR(shard_patch_doc,
+             "shard_patch($module, samples, features, ranks, height, rank, /)\n--\n\n"
+             "The samples and features that a rank holds. Height 1 is data-parallel.");
+
+static PyObject *shard_patch(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    long long samples, features;
+    int ranks, height, rank;
+    if (!PyArg_ParseTuple(args, "LLiii:shard_patch", &samples, &features, &ranks, &height, &rank))
+        return NULL;
+    if (samples < 0 || features < 0 || height < 1 || rank < 0 || rank >= ranks || ranks % height)
+        return PyErr_Format(PyExc_ValueError, "there is no shard for %R", args);
+    return new_patch(hl_patch_of_rank(samples, features, ranks, height, rank));
+}
+
+PyDoc_STRVAR(patch_overlap_doc, "patch_overlap($module, a, b, /)\n--\n\n"
+                                "The patch of the entries that are in both.");
+
+static PyObject *patch_overlap(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    hl_patch a, b;
+    if (!PyArg_ParseTuple(args, "O&O&:patch_overlap", read_patch, &a, read_patch, &b))
+        return NULL;
+    return new_patch(hl_patch_overlap(&a, &b));
+}
+
+static bool read_view(PyArrayObject *array, hl_view *view)
+{
+    if (!PyArray_ISNUMBER(array)) {
+        PyErr_Format(PyExc_TypeError, "expected an array of numbers, not %R", PyArray_DESCR(array));
+        return false;
+    }
+    view->data = PyArray_DATA(array);
+    view->place = HL_HOST;
+    view->kind = PyArray_DESCR(array)->kind;
+    view->swapped = false; /* bytes are carried as they are */
+    view->itemsize = PyArray_ITEMSIZE(array);
+    view->ndim = PyArray_NDIM(array);
+    for (int i = 0; i < view->ndim; i++) {
+        view->shape[i] = PyArray_DIM(array, i);
+        view->strides[i] = PyArray_STRIDE(array, i);
+    }
+    return true;
+}
+
+static PyObject *refuse(const char *reason)
+{
+    return PyErr_Format(PyExc_ValueError, "copy_patch() needs %s", reason);
+}
+
+PyDoc_STRVAR(copy_patch_doc,
+             "copy_patch($module, part, target, wanted, source, held, /)\n--\n\n"
+             "Copies the patch `part` from `source`, which holds the patch `held`, to `target`,\n"
+             "which holds `wanted`. Each array is a matrix of its patch's shape, or is contiguous\n"
+             "and begins with its patch's entries.");
+
+static PyObject *copy_patch(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    hl_patch part, wanted, held;
+    PyArrayObject *target_array, *source_array;
+    hl_view target, source;
+    if (!PyArg_ParseTuple(args, "O&O!O&O!O&:copy_patch", read_patch, &part, &PyArray_Type,
+                          &target_array, read_patch, &wanted, &PyArray_Type, &source_array,
+                          read_patch, &held) ||
+        PyArray_FailUnlessWriteable(target_array, "target") < 0 ||
+        !read_view(target_array, &target) || !read_view(source_array, &source))
+        return NULL;
+    if (hl_patch_is_empty(&part))
+        Py_RETURN_NONE;
+
+    hl_matrix to, from;
+    if (target.itemsize != source.itemsize || hl_view_may_overlap(&target, &source))
+        return refuse("two separate arrays of one item size");
+    if (!hl_patch_contains(&wanted, &part) || !hl_patch_contains(&held, &part))
+        return refuse("a part that both arrays hold");
+    if (!hl_matrix_find(&target, &wanted, &part, &to) ||
+        !hl_matrix_find(&source, &held, &part, &from))
+        return refuse("arrays that fit their patches");
+
+    bool is_long = to.rows * to.columns * to.itemsize >= RELEASE_GIL_BYTES;
+    PyThreadState *thread = is_long ? PyEval_SaveThread() : NULL;
+    hl_matrix_copy(&to, &from);
+    if (thread)
+        PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"shard_patch", shard_patch, METH_VARARGS, shard_patch_doc},
+    {"patch_overlap", patch_overlap, METH_VARARGS, patch_overlap_doc},
+    {"copy_patch", copy_patch, METH_VARARGS, copy_patch_doc},
+    {NULL, NULL, 0, NULL},
+};
+
+int hl_py_layout_exec(PyObject *module)
+{
+    return PyModule_AddFunctions(module, functions);
 }

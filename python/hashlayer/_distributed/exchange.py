@@ -1,0 +1,73 @@
+"""The all-to-all exchange behind scatter, gather, redistribute, load and save.
+
+What one rank owes another is the overlap of two patches. Both work it out, and cut it into the
+same messages, so neither sizes nor indices are sent. A message is small enough to stay in cache
+from its packing to its unpacking, and only a few are in flight, so the buffers are small as well.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, zip_longest
+from typing import Any
+
+import numpy as np
+
+from .. import _comm, _core
+from .placement import Patch, count, tiles
+
+MESSAGE_BYTES = 2**19
+PEERS = 16  # how many ranks one rank sends to at a time, and how many it receives from
+
+Message = tuple[int, Patch]  # the other rank, and the entries
+
+
+class Exchange:
+    """The buffers for moving entries of `dtype`. Make it inside an agreement."""
+
+    def __init__(self, group: _comm.Group, dtype: np.dtype[Any]) -> None:
+        self.group, self.itemsize = group, dtype.itemsize
+        self.limit = max(1, min(MESSAGE_BYTES, _comm.MAX_MESSAGE_BYTES) // dtype.itemsize)
+        peers = min(PEERS, group.size - 1)
+        self.outboxes = [np.empty(self.limit, dtype) for _ in range(peers)]
+        self.inboxes = [np.empty(self.limit, dtype) for _ in range(peers)]
+
+    def run(self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]) -> None:
+        """Collective. Rank q has `held[q]` in its `source`, and gets `wanted[q]` in its `target`.
+
+        No two ranks may hold the same entry. The arrays are as `_core.copy_patch` takes them.
+        """
+        rank, size = self.group.rank, self.group.size
+        have, want = held[rank], wanted[rank]
+        kept = tiles(_core.patch_overlap(have, want), self.limit)
+        # A message has the same shift and round at both ends, so nobody waits for a later one.
+        for first in range(1, size, PEERS):
+            comm, mpi = self.group.private, _comm.mpi()
+            shifts = range(first, min(first + PEERS, size))
+            outgoing = self._rounds(have, wanted, [(rank + shift) % size for shift in shifts])
+            incoming = self._rounds(want, held, [(rank - shift) % size for shift in shifts])
+            for sends, receives in zip_longest(outgoing, incoming, fillvalue=()):
+                requests = [
+                    comm.Irecv(self._bytes(inbox, part), peer)
+                    for inbox, (peer, part) in zip(self.inboxes, receives, strict=False)
+                ]
+                for outbox, (peer, part) in zip(self.outboxes, sends, strict=False):
+                    _core.copy_patch(part, outbox, part, source, have)
+                    requests.append(comm.Isend(self._bytes(outbox, part), peer))
+                # These entries lie between the ones just packed, so they are in cache now.
+                for part in islice(kept, 1):
+                    _core.copy_patch(part, target, want, source, have)
+                mpi.Request.Waitall(requests)
+                for inbox, (_, part) in zip(self.inboxes, receives, strict=False):
+                    _core.copy_patch(part, target, want, inbox, part)
+        for part in kept:
+            _core.copy_patch(part, target, want, source, have)
+
+    def _rounds(
+        self, own: Patch, others: Sequence[Patch], peers: list[int]
+    ) -> Iterator[Sequence[Message]]:
+        """Round k has the k-th message of every peer that has so many."""
+        queues = [tiles(_core.patch_overlap(own, others[peer]), self.limit) for peer in peers]
+        for parts in zip_longest(*queues):
+            yield [(peer, part) for peer, part in zip(peers, parts, strict=True) if part]
+
+    def _bytes(self, box: Any, part: Patch) -> list[Any]:
+        return [box.view(np.uint8), count(part) * self.itemsize, _comm.mpi().BYTE]

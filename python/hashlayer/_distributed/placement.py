@@ -1,0 +1,119 @@
+"""Which rank holds which entries of an array. Nothing here sends a message."""
+
+import math
+import operator
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _comm, _core, _files
+from .grid import Grid, group_of
+
+LAYOUTS = ("data_parallel", "model_parallel")
+
+# Some samples by some features of an array. See csrc/layout/patch.h.
+Patch = tuple[range, range]
+NOTHING: Patch = (range(0), range(0))
+
+
+def check_layout(layout: object) -> str:
+    """Returns the layout's name in lower case."""
+    if isinstance(layout, str) and layout.lower() in LAYOUTS:
+        return layout.lower()
+    kind = ValueError if isinstance(layout, str) else TypeError
+    raise kind(f"layout must be 'data_parallel' or 'model_parallel', not {layout!r}")
+
+
+def check_shape(shape: Any) -> tuple[int, ...]:
+    """Returns an int or a sequence of them as a tuple of plain ints."""
+    try:
+        sizes = tuple(map(operator.index, shape if hasattr(shape, "__iter__") else [shape]))
+    except TypeError:
+        raise TypeError(f"shape must be an int or a sequence of ints, not {shape!r}") from None
+    if any(size < 0 for size in sizes) or math.prod(filter(None, sizes)) > sys.maxsize:
+        raise ValueError(f"shape must have no negative size and under 2**63 entries, not {sizes}")
+    return sizes
+
+
+def count(patch: Patch) -> int:
+    return len(patch[0]) * len(patch[1])
+
+
+def tiles(patch: Patch, limit: int) -> Iterator[Patch]:
+    """Cuts a patch, in C order, into bands of rows or parts of one, of at most `limit` entries."""
+    rows, columns = patch
+    if rows and columns:
+        height = max(1, limit // len(columns))
+        for top in range(0, len(rows), height):
+            for left in range(0, len(columns), limit):
+                yield rows[top : top + height], columns[left : left + limit]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """An array of the global `shape` on the ranks of `grid`, or on this process if that is None.
+
+    With no `layout`, every rank holds all of it. Pass values that `check_shape` and `check_layout`
+    have returned.
+    """
+
+    shape: tuple[int, ...]
+    grid: Grid | None = None
+    layout: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.layout is not None and not self.shape:
+            raise ValueError("a 0-d array has no samples to distribute: reshape it to (1,)")
+
+    @property
+    def group(self) -> _comm.Group:
+        return _files.ALONE if self.grid is None else group_of(self.grid)
+
+    @property
+    def height(self) -> int:
+        """Among how many ranks a sample's features are dealt."""
+        return self.grid.height if self.grid and self.layout == "model_parallel" else 1
+
+    @property
+    def whole(self) -> Patch:
+        return range(math.prod(self.shape[:1])), range(math.prod(self.shape[1:]))
+
+    def patch_of(self, rank: int) -> Patch:
+        samples, features = self.whole
+        if self.layout is None:
+            return samples, features
+        return _core.shard_patch(len(samples), len(features), self.group.size, self.height, rank)
+
+    @property
+    def patch(self) -> Patch:
+        """What this rank holds."""
+        return self.patch_of(self.group.rank)
+
+    @property
+    def patches(self) -> list[Patch]:
+        """What each rank holds."""
+        return [self.patch_of(rank) for rank in range(self.group.size)]
+
+    def on_root(self, root: int | None) -> list[Patch]:
+        """What each rank holds once the array is gathered on `root`, or on all if that is None."""
+        whole = self.whole
+        return [whole if root in (None, rank) else NOTHING for rank in range(self.group.size)]
+
+    @property
+    def index(self) -> tuple[slice, slice]:
+        """This rank's slices of the samples and of the flattened features. Both have a stop."""
+        samples, features = (slice(r.start, r.stop, r.step) for r in self.patch)
+        return samples, features
+
+    @property
+    def local_shape(self) -> tuple[int, ...]:
+        if self.layout is None:
+            return self.shape
+        samples, features = map(len, self.patch)
+        dims = (features,) if self.layout == "model_parallel" else self.shape[1:]
+        return (samples, *dims)
+
+    def describe(self) -> dict[str, object]:
+        """What the ranks must agree on."""
+        return {"shape": self.shape, "layout": self.layout, "height": self.height}
