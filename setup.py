@@ -25,8 +25,10 @@ X86_FLAGS = {
 
 
 def is_built(source: Path) -> bool:
-    if source.parent.name == "gpu":
-        return CUDA != (source.name == "absent.c")
+    if source.name == "absent.c":
+        return not CUDA
+    if '#include "gpu/driver.h"' in source.read_text(encoding="utf-8"):
+        return CUDA
     return platform.machine() == "x86_64" or source.name not in X86_FLAGS
 
 

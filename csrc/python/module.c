@@ -87,6 +87,12 @@ static void module_free(void *module)
 
 static PyModuleDef_Slot slots[] = {
     {Py_mod_exec, module_exec},
+    {Py_mod_exec, hl_py_cpu_exec},
+    {Py_mod_exec, hl_py_gpu_exec},
+    {Py_mod_exec, hl_py_device_array_exec},
+    {Py_mod_exec, hl_py_dlpack_exec},
+    {Py_mod_exec, hl_py_transfer_exec},
+    {Py_mod_exec, hl_py_uniform_exec},
     {Py_mod_exec, hl_py_measure_exec},
     {Py_mod_exec, hl_py_layout_exec},
     {Py_mod_exec, hl_py_table_exec},

@@ -77,6 +77,8 @@ int hl_py_parse(const hl_py_signature *signature, PyObject *const *args, Py_ssiz
 int hl_py_cpu_exec(PyObject *module);
 int hl_py_gpu_exec(PyObject *module);
 int hl_py_device_array_exec(PyObject *module);
+int hl_py_dlpack_exec(PyObject *module);
+int hl_py_transfer_exec(PyObject *module);
 int hl_py_uniform_exec(PyObject *module);
 int hl_py_layer_exec(PyObject *module);
 int hl_py_measure_exec(PyObject *module);

@@ -1,0 +1,182 @@
+/* Each device's primary context and kernels, and the single calls that are made within it. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "gpu/driver.h"
+
+/* Enough waves of blocks that the last, partial one hardly counts. Threads stride over the rest. */
+enum { BLOCKS_PER_MULTIPROCESSOR = 256 };
+
+/* Written under `loading` until `ready`, and constant from then on. Nothing is ever released. */
+typedef struct {
+    atomic_bool ready;
+    CUcontext context;
+    CUmodule module;
+    CUfunction kernels[HL_KERNEL_COUNT];
+    int multiprocessors;
+} device_state;
+
+static device_state devices[HL_MAX_DEVICES];
+static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+
+static hl_gpu_status check_ordinal(int device)
+{
+    int version, count;
+    HL_TRY(hl_gpu_open(&version, &count));
+    if (device < 0 || device >= count)
+        return (hl_gpu_status){HL_GPU_NO_SUCH_DEVICE, count, NULL};
+    return HL_GPU_SUCCESS;
+}
+
+hl_gpu_status hl_gpu_describe(int device, hl_gpu_description *description)
+{
+    CUdevice handle;
+    size_t memory;
+    HL_TRY(check_ordinal(device));
+    HL_TRY(HL_CALL(cuDeviceGet, &handle, device));
+    HL_TRY(HL_CALL(cuDeviceGetName, description->name, sizeof description->name, handle));
+    HL_TRY(HL_CALL(cuDeviceTotalMem_v2, &memory, handle));
+    description->memory = memory;
+    HL_TRY(HL_CALL(cuDeviceGetAttribute, &description->major,
+                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle));
+    return HL_CALL(cuDeviceGetAttribute, &description->minor,
+                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle);
+}
+
+/* All of them now: a driver that loads lazily would else do it in the middle of a capture. */
+static hl_gpu_status load_kernels(device_state *state)
+{
+#define NAME(name, type) #name,
+    static const char *const names[HL_KERNEL_COUNT] = {HL_KERNELS(NAME)};
+    if (!state->module) {
+        CUmodule module;
+        HL_TRY(HL_CALL(cuModuleLoadData, &module, hl_gpu_image));
+        state->module = module;
+    }
+    for (int k = 0; k < HL_KERNEL_COUNT; k++)
+        HL_TRY(HL_CALL(cuModuleGetFunction, &state->kernels[k], state->module, names[k]));
+    return HL_GPU_SUCCESS;
+}
+
+/* A failure keeps what it got, for the next try: memory may be free by then. */
+static hl_gpu_status load_device(int device, device_state *state)
+{
+    CUdevice handle;
+    HL_TRY(HL_CALL(cuDeviceGet, &handle, device));
+    HL_TRY(HL_CALL(cuDeviceGetAttribute, &state->multiprocessors,
+                   CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, handle));
+    if (!state->context) {
+        CUcontext context;
+        HL_TRY(HL_CALL(cuDevicePrimaryCtxRetain, &context, handle));
+        state->context = context;
+    }
+    HL_TRY(HL_CALL(cuCtxPushCurrent_v2, state->context));
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; /* so as to spoil no capture */
+    hl_gpu_status status = HL_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    if (!status.fault) {
+        status = load_kernels(state);
+        hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
+    }
+    return hl_device_leave(status);
+}
+
+hl_gpu_status hl_gpu_prepare(int device)
+{
+    hl_gpu_status status = check_ordinal(device);
+    if (status.fault || devices[device].ready)
+        return status;
+    pthread_mutex_lock(&loading);
+    if (!devices[device].ready) {
+        status = load_device(device, &devices[device]);
+        devices[device].ready = !status.fault;
+    }
+    pthread_mutex_unlock(&loading);
+    return status;
+}
+
+hl_gpu_status hl_device_enter(int device)
+{
+    HL_TRY(hl_gpu_prepare(device));
+    return HL_CALL(cuCtxPushCurrent_v2, devices[device].context);
+}
+
+hl_gpu_status hl_device_leave(hl_gpu_status status)
+{
+    CUcontext context;
+    hl_gpu_status popped = HL_CALL(cuCtxPopCurrent_v2, &context);
+    return status.fault ? status : popped;
+}
+
+hl_gpu_status hl_gpu_locate(const void *memory, int *device)
+{
+    /* The plural call needs no context, and takes any address. */
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    unsigned type = 0;
+    void *answers[] = {&type, device};
+    HL_TRY(check_ordinal(0));
+    HL_TRY(HL_CALL(cuPointerGetAttributes, 2, asked, answers, (CUdeviceptr)memory));
+    return (hl_gpu_status){type == 0 || *device < 0 ? HL_GPU_NOT_GPU_MEMORY : HL_GPU_OK, 0, NULL};
+}
+
+hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory)
+{
+    CUdeviceptr address = 0;
+    HL_TRY(hl_device_enter(device));
+    hl_gpu_status status = bytes > 0 ? HL_CALL(cuMemAlloc_v2, &address, bytes) : HL_GPU_SUCCESS;
+    *memory = status.fault ? NULL : (char *)address;
+    return hl_device_leave(status);
+}
+
+void hl_gpu_free(int device, char *memory)
+{
+    if (memory && !hl_device_enter(device).fault)
+        hl_device_leave(HL_CALL(cuMemFree_v2, (CUdeviceptr)memory));
+}
+
+hl_gpu_status hl_gpu_wait(hl_gpu_queue queue)
+{
+    HL_TRY(hl_device_enter(queue.device));
+    return hl_device_leave(HL_CALL(cuStreamSynchronize, (CUstream)queue.stream));
+}
+
+hl_gpu_status hl_gpu_synchronize(int device)
+{
+    HL_TRY(hl_device_enter(device));
+    return hl_device_leave(hl_driver_status(hl_driver.cuCtxSynchronize(), "cuCtxSynchronize"));
+}
+
+hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, hl_kernel kernel, const void *args, int64_t threads)
+{
+    if (threads == 0)
+        return hl_gpu_prepare(queue.device);
+    HL_TRY(hl_device_enter(queue.device));
+    const device_state *state = &devices[queue.device];
+    int64_t wanted = (threads - 1) / HL_BLOCK + 1;
+    int64_t most = BLOCKS_PER_MULTIPROCESSOR * state->multiprocessors;
+    unsigned blocks = (unsigned)(wanted < most ? wanted : most);
+    void *parameters[] = {(void *)args};
+    return hl_device_leave(HL_CALL(cuLaunchKernel, state->kernels[kernel], blocks, 1, 1, HL_BLOCK,
+                                   1, 1, 0, (CUstream)queue.stream, parameters, NULL));
+}
+
+hl_gpu_status hl_gpu_zero(hl_gpu_queue queue, char *memory, int64_t bytes)
+{
+    HL_TRY(hl_device_enter(queue.device));
+    return hl_device_leave(
+        HL_CALL(cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, (CUstream)queue.stream));
+}
+
+hl_gpu_status hl_gpu_upload(hl_gpu_queue queue, char *to, const char *from, int64_t bytes)
+{
+    HL_TRY(hl_device_enter(queue.device));
+    return hl_device_leave(
+        HL_CALL(cuMemcpyHtoDAsync_v2, (CUdeviceptr)to, from, bytes, (CUstream)queue.stream));
+}
+
+hl_gpu_status hl_gpu_download(hl_gpu_queue queue, char *to, const char *from, int64_t bytes)
+{
+    HL_TRY(hl_device_enter(queue.device));
+    return hl_device_leave(
+        HL_CALL(cuMemcpyDtoHAsync_v2, to, (CUdeviceptr)from, bytes, (CUstream)queue.stream));
+}

@@ -1,0 +1,94 @@
+/* From a GPU's status to an exception that names the cause and the remedy. */
+#include "python/gpu.h"
+
+#define OR_CPU "; or compute on the CPU with device='cpu'"
+
+static void raise_no_image(PyObject *error, hl_gpu_status status, int device)
+{
+    hl_gpu_description gpu = {"unknown", 0, 0, 0};
+    hl_gpu_describe(device, &gpu);
+    char built[256] = "";
+    for (int i = 0; hl_gpu_architectures[i]; i++)
+        PyOS_snprintf(built + strlen(built), sizeof built - strlen(built), "%ssm_%d", i ? ", " : "",
+                      hl_gpu_architectures[i]);
+    PyErr_Format(
+        error,
+        "this build has no kernel image that cuda:%d (%s, sm_%d%d) can run, only %s (%s): "
+        "reinstall hashlayer from source with HASHLAYER_CUDA_ARCHS=%d%d and a CUDA toolkit "
+        "that knows this GPU" OR_CPU,
+        device, gpu.name, gpu.major, gpu.minor, built, hl_gpu_error_name(status.code), gpu.major,
+        gpu.minor);
+}
+
+int hl_py_gpu_check(hl_py_state *state, hl_gpu_status status, int device)
+{
+    PyObject *error = state->objects[HL_DEVICE_ERROR];
+    int code = status.code, toolkit = hl_gpu_toolkit_version / 1000;
+    switch (status.fault) {
+    case HL_GPU_OK:
+        return 0;
+    case HL_GPU_ABANDONED: /* the callback has set the exception */
+        break;
+    case HL_GPU_NOT_BUILT:
+        PyErr_SetString(error, "hashlayer was built without CUDA (HASHLAYER_CUDA=0): reinstall it "
+                               "without that variable" OR_CPU);
+        break;
+    case HL_GPU_NO_DRIVER:
+        PyErr_Format(error,
+                     "no NVIDIA driver could be loaded (%s): install one, or in a container pass "
+                     "the GPUs through" OR_CPU,
+                     status.detail);
+        break;
+    case HL_GPU_OLD_DRIVER:
+        PyErr_Format(error,
+                     "the NVIDIA driver is too old: it supports CUDA %d.%d and hashlayer was built "
+                     "with CUDA %d. Update the driver, or reinstall hashlayer from source with the "
+                     "nvcc of CUDA %d on PATH" OR_CPU,
+                     code / 1000, code % 1000 / 10, toolkit, code / 1000);
+        break;
+    case HL_GPU_NO_INIT:
+        PyErr_Format(error,
+                     "the NVIDIA driver finds no usable GPU (%s gave %s): check nvidia-smi and "
+                     "CUDA_VISIBLE_DEVICES" OR_CPU,
+                     status.detail, hl_gpu_error_name(code));
+        break;
+    case HL_GPU_NO_SUCH_DEVICE:
+        PyErr_Format(error,
+                     "there is no cuda:%d: this process sees %d GPU%s. Choose a lower number, or "
+                     "check CUDA_VISIBLE_DEVICES",
+                     device, code, code == 1 ? "" : "s");
+        break;
+    case HL_GPU_NO_IMAGE:
+        raise_no_image(error, status, device);
+        break;
+    case HL_GPU_OUT_OF_MEMORY:
+        PyErr_Format(error,
+                     "out of memory on cuda:%d (in %s): free some arrays or a framework's cache, "
+                     "or work in smaller pieces",
+                     device, status.detail);
+        break;
+    case HL_GPU_FORKED:
+        PyErr_SetString(error, "CUDA cannot be used in a child that was forked after its parent "
+                               "began to use it: start processes with the 'spawn' method" OR_CPU);
+        break;
+    case HL_GPU_NOT_GPU_MEMORY:
+        PyErr_SetString(PyExc_ValueError, "the array claims to be on a GPU, but the driver does "
+                                          "not know its address: was its memory freed?");
+        break;
+    case HL_GPU_TOO_MANY_DIMS:
+        PyErr_Format(PyExc_ValueError,
+                     "a GPU array may have %d dimensions that cannot be merged, not %d: make it "
+                     "contiguous first",
+                     HL_GPU_MAX_DIMS, code);
+        break;
+    case HL_GPU_FAILED:
+        PyErr_Format(
+            error,
+            "%s gave %s (%d) on cuda:%d. The cause may be earlier work on this GPU, by any "
+            "library: find it with CUDA_LAUNCH_BLOCKING=1, and restart the process if the "
+            "error persists",
+            status.detail, hl_gpu_error_name(code), code, device);
+        break;
+    }
+    return -1;
+}

@@ -1,0 +1,52 @@
+// What all kernels share. Include it before anything of hash/.
+#pragma once
+
+#include "gpu/arguments/kernels.h"
+
+// MD5 is bound by the integer ALU pipe, which has its logic, rotations and additions, while the
+// multiply-add pipe idles. With HL_MULTIPLY_ADD, two of each step's additions move there as
+// x * 1 + y: more instructions, but a third fewer on the busy pipe.
+#ifndef HL_MULTIPLY_ADD
+#define HL_MULTIPLY_ADD 1
+#endif
+
+#if HL_MULTIPLY_ADD
+// The host could write these, so the compiler cannot fold them away.
+__constant__ uint32_t hl_one = 1, hl_minus_one = 0xffffffff;
+
+static __device__ __forceinline__ uint32_t hl_multiply_add(uint32_t x, uint32_t factor, uint32_t y)
+{
+#ifdef __CUDA_ARCH__
+    asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(y) : "r"(x), "r"(factor)); // so as not to be regrouped
+    return y;
+#else
+    return x * factor + y;
+#endif
+}
+
+#define HL_ADD(x, y) hl_multiply_add(x, hl_one, y)
+#define HL_SUBTRACT(x, y) hl_multiply_add(y, hl_minus_one, x)
+#endif
+
+#include "hash/lanes.h"
+
+// __grid_constant__ lets a kernel index its argument in place, with no copy in local memory.
+#define HL_KERNEL(name, type)                                                                      \
+    extern "C" __global__ void __launch_bounds__(HL_BLOCK) name(const __grid_constant__ type args)
+
+// The grid may be of any size: its threads stride over the items. They never work together.
+#define HL_FOR_EACH(index, count)                                                                  \
+    for (int64_t index = int64_t(blockIdx.x) * HL_BLOCK + threadIdx.x; index < (count);            \
+         index += int64_t(gridDim.x) * HL_BLOCK)
+
+// The entry that comes `index`th in C order.
+template <typename T> HL_INLINE T &hl_entry(const hl_strided &array, uint64_t index)
+{
+    int64_t offset = 0;
+    for (int d = int(array.ndim) - 1; d > 0; d--) {
+        uint64_t length = array.dims[d].length, rest = index / length;
+        offset += int64_t(index - rest * length) * array.dims[d].stride;
+        index = rest;
+    }
+    return *reinterpret_cast<T *>(array.data + (offset + int64_t(index) * array.dims[0].stride));
+}
