@@ -1,0 +1,97 @@
+#include "measure/ledger.h"
+
+#include <string.h>
+
+enum { ITEM = sizeof(int64_t), HEADER = sizeof(hl_record) };
+
+static bool is_gathered(const hl_shape *shape)
+{
+    return hl_shape_modes(shape) & 1 << HL_MODE_GATHER;
+}
+
+int64_t hl_ledger_size(const hl_tree *tree)
+{
+    int64_t size = 0;
+    for (int64_t i = 0; i < tree->count; i++)
+        if (tree->nodes[i].count > 0)
+            size += HEADER + tree->nodes[i].count * ITEM;
+    return size;
+}
+
+void hl_ledger_write(const hl_tree *tree, int32_t rank, void *message)
+{
+    hl_record *record = message;
+    for (int64_t i = 0; i < tree->count; i++) {
+        const hl_node *node = &tree->nodes[i];
+        if (node->count == 0)
+            continue;
+        *record = (hl_record){.node = i, .rank = rank, .modes = node->modes, .count = node->count};
+        if (node->count > 1)
+            memcpy(record->items, node->earlier, (size_t)(node->count - 1) * ITEM);
+        record->items[node->count - 1] = node->last;
+        record = (hl_record *)(record->items + node->count);
+    }
+}
+
+hl_measure_status hl_ledger_parse(const void *message, int64_t size, int64_t node_count,
+                                  hl_ledger *ledger)
+{
+    const hl_record *record = message;
+    for (; size > 0; record = hl_record_next(record)) {
+        if (size < HEADER || record->node < 0 || record->node >= node_count || record->rank < 0 ||
+            record->count < 0 || record->count > (size - HEADER) / ITEM)
+            return HL_MEASURE_MALFORMED;
+        size -= HEADER + record->count * ITEM;
+    }
+    *ledger = (hl_ledger){message, record};
+    return HL_MEASURE_OK;
+}
+
+void hl_ledger_renumber(hl_ledger ledger, const int64_t *places, void *message)
+{
+    const char *from = (const char *)ledger.first;
+    memcpy(message, from, (size_t)((const char *)ledger.end - from));
+    for (const hl_record *record = ledger.first; record < ledger.end;
+         record = hl_record_next(record)) {
+        hl_record *copy = (hl_record *)((char *)message + ((const char *)record - from));
+        copy->node = places[record->node];
+    }
+}
+
+void hl_ledger_propose(hl_ledger ledger, hl_shape *shapes, int64_t node_count)
+{
+    for (int64_t i = 0; i < node_count; i++)
+        shapes[i] = (hl_shape){.lacking = true};
+    for (const hl_record *record = ledger.first; record < ledger.end;
+         record = hl_record_next(record)) {
+        int64_t weight = (int64_t)INT32_MAX + 1 - record->rank;
+        shapes[record->node] = (hl_shape){record->count, weight << 8 | (hl_modes)record->modes, 0};
+    }
+}
+
+bool hl_shapes_need_details(const hl_shape *shapes, int64_t node_count)
+{
+    for (int64_t i = 0; i < node_count; i++)
+        if (shapes[i].items > 0 && (shapes[i].lacking || is_gathered(&shapes[i])))
+            return true;
+    return false;
+}
+
+int64_t hl_ledger_details(hl_ledger ledger, const hl_shape *shapes, void *message)
+{
+    int64_t size = 0;
+    for (const hl_record *record = ledger.first; record < ledger.end;
+         record = hl_record_next(record)) {
+        const hl_shape *shape = &shapes[record->node];
+        if (!is_gathered(shape) && !shape->lacking)
+            continue;
+        int64_t count = is_gathered(shape) ? record->count : 0;
+        if (message) {
+            hl_record *copy = (hl_record *)((char *)message + size);
+            memcpy(copy, record, (size_t)(HEADER + count * ITEM));
+            copy->count = count;
+        }
+        size += HEADER + count * ITEM;
+    }
+    return size;
+}

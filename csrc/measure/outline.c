@@ -1,0 +1,126 @@
+#include "measure/outline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORD = sizeof(int64_t), ENTRY = sizeof(hl_outline_entry) };
+
+static int64_t message_size(int64_t count, int64_t names_size)
+{
+    return WORD + count * ENTRY + (names_size + WORD - 1) / WORD * WORD;
+}
+
+int64_t hl_outline_size(const hl_tree *tree)
+{
+    return message_size(tree->count, tree->names_size);
+}
+
+void hl_outline_write(const hl_tree *tree, void *message)
+{
+    int64_t *words = message;
+    words[hl_outline_size(tree) / WORD - 1] = 0; /* so that equal trees give equal bytes */
+    words[0] = tree->count;
+    hl_outline_entry *entries = (hl_outline_entry *)(words + 1);
+    for (int64_t i = 0; i < tree->count; i++) {
+        const hl_node *node = &tree->nodes[i];
+        entries[i] = (hl_outline_entry){node->parent, node->name_start + node->name_size};
+    }
+    if (tree->names)
+        memcpy(entries + tree->count, tree->names, (size_t)tree->names_size);
+}
+
+/* The size of the outline that `message` begins with, or -1 if it begins with none. */
+static int64_t parse_first(const void *message, int64_t size, hl_outline *outline)
+{
+    const int64_t *words = message;
+    if (size < WORD || size % WORD || words[0] < 0 || words[0] > (size - WORD) / ENTRY)
+        return -1;
+    const hl_outline_entry *entries = (const hl_outline_entry *)(words + 1);
+    int64_t count = words[0], names_size = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (entries[i].parent < HL_ROOT || entries[i].parent >= i ||
+            entries[i].name_end < names_size)
+            return -1;
+        names_size = entries[i].name_end;
+    }
+    if (names_size > size - message_size(count, 0))
+        return -1;
+    *outline = (hl_outline){count, entries, (const char *)(entries + count)};
+    return message_size(count, names_size);
+}
+
+hl_measure_status hl_outline_parse(const void *message, int64_t size, hl_outline *outline)
+{
+    return parse_first(message, size, outline) == size ? HL_MEASURE_OK : HL_MEASURE_MALFORMED;
+}
+
+hl_name hl_outline_name(const hl_outline *outline, int64_t node)
+{
+    int64_t start = node > 0 ? outline->entries[node - 1].name_end : 0;
+    return (hl_name){outline->names + start, outline->entries[node].name_end - start};
+}
+
+static int64_t place_of_parent(const hl_outline *outline, const int64_t *places, int64_t node)
+{
+    int64_t parent = outline->entries[node].parent;
+    return parent == HL_ROOT ? HL_ROOT : places[parent];
+}
+
+/* Adds the nodes that `wanted` marks, whose parents it must mark too. NULL marks all. */
+static hl_measure_status graft(hl_tree *tree, const hl_outline *outline, const bool *wanted)
+{
+    int64_t *places = calloc((size_t)outline->count + 1, sizeof *places);
+    bool failed = !places;
+    for (int64_t i = 0; i < outline->count && !failed; i++) {
+        if (wanted && !wanted[i])
+            continue;
+        int64_t parent = place_of_parent(outline, places, i);
+        places[i] = hl_tree_child(tree, parent, hl_outline_name(outline, i));
+        failed = places[i] == HL_NO_NODE;
+    }
+    free(places);
+    return failed ? HL_MEASURE_NO_MEMORY : HL_MEASURE_OK;
+}
+
+hl_measure_status hl_outline_unite(hl_tree *tree, const void *messages, int64_t size)
+{
+    hl_measure_status status = HL_MEASURE_OK;
+    for (int64_t done = 0; done < size && !status;) {
+        hl_outline outline;
+        int64_t length = parse_first((const char *)messages + done, size - done, &outline);
+        status = length < 0 ? HL_MEASURE_MALFORMED : graft(tree, &outline, NULL);
+        done += length;
+    }
+    return status;
+}
+
+static hl_measure_status graft_missing(hl_tree *tree, const hl_outline *own, const int64_t *places)
+{
+    bool *wanted = calloc((size_t)own->count + 1, sizeof *wanted);
+    if (!wanted)
+        return HL_MEASURE_NO_MEMORY;
+    for (int64_t i = own->count - 1; i >= 0; i--) {
+        wanted[i] |= places[i] == HL_NO_NODE;
+        if (wanted[i] && own->entries[i].parent != HL_ROOT)
+            wanted[own->entries[i].parent] = true;
+    }
+    hl_measure_status status = graft(tree, own, wanted);
+    free(wanted);
+    return status;
+}
+
+hl_measure_status hl_outline_locate(const hl_outline *own, const hl_outline *shared,
+                                    int64_t *places, hl_tree *missing)
+{
+    hl_tree known = {0};
+    hl_measure_status status = graft(&known, shared, NULL);
+    if (!status && known.count != shared->count) /* a name is there twice */
+        status = HL_MEASURE_MALFORMED;
+    bool complete = true;
+    for (int64_t i = 0; i < own->count && !status; i++) {
+        places[i] = hl_tree_find(&known, place_of_parent(own, places, i), hl_outline_name(own, i));
+        complete &= places[i] != HL_NO_NODE;
+    }
+    hl_tree_clear(&known);
+    return status || complete ? status : graft_missing(missing, own, places);
+}

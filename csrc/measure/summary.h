@@ -1,0 +1,33 @@
+/*
+ * A summary says all that any mode but `gather` needs about one item, over any set of ranks, in 64
+ * bytes. It is exact, so the order in which MPI combines ranks cannot show in a result.
+ */
+#ifndef HL_MEASURE_SUMMARY_H
+#define HL_MEASURE_SUMMARY_H
+
+#include "measure/ledger.h"
+
+/* Packed, because MPI promises nothing about where its own buffers lie. */
+typedef struct __attribute__((packed)) {
+    unsigned __int128 sum;     /* in two's complement */
+    unsigned __int128 squares; /* the low bits of the sum of squares, which can take 157 */
+    int64_t min, max;
+    uint32_t squares_high;
+    uint32_t count;          /* of ranks that have the item */
+    uint32_t argmin, argmax; /* the lowest such ranks */
+} hl_summary;
+
+/*
+ * Summaries lie in order of node, then of item. Sets `starts[i]` to where node i's begin, and
+ * `starts[node_count]` to their number, whose size in bytes then fits int64.
+ */
+hl_measure_status hl_summary_starts(const hl_shape *shapes, int64_t node_count, int64_t *starts);
+
+/* Fills all the summaries from one rank's ledger. */
+hl_measure_status hl_summary_write(hl_ledger ledger, const int64_t *starts, int64_t node_count,
+                                   hl_summary *summaries);
+
+/* The reduction: associative and commutative. */
+void hl_summary_combine(const hl_summary *from, hl_summary *into, int64_t count);
+
+#endif

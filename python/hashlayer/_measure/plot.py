@@ -1,0 +1,102 @@
+"""A report's imbalance across ranks, drawn with matplotlib."""
+
+import operator
+from typing import NamedTuple
+
+from .report import Report
+from .wording import absence, imbalance, printable
+
+try:
+    from matplotlib.axes import Axes
+except ModuleNotFoundError as error:
+    error.add_note("plot() needs matplotlib: pip install 'hashlayer[plot]'")
+    raise
+
+_BLUE, _ORANGE = "#0072b2", "#d55e00"  # they stay apart for colour-blind readers
+
+
+class _Spread(NamedTuple):
+    """A name's items added up. `most` is the cost if the ranks wait for each other after each."""
+
+    node: Report
+    least: float
+    mean: float
+    most: float
+    warning: str
+
+    @classmethod
+    def of(cls, node: Report) -> "_Spread":
+        least, mean, most = (sum(node._statistic(mode)) for mode in ("min", "mean", "max"))
+        first, last = node.counts[0], node.counts[-1]
+        warning = absence(node, first)
+        if not warning and last < first:
+            warning = f"last item on {absence(node, last)}"
+        return cls(node, least, mean, most, warning)
+
+    @property
+    def scale(self) -> float:
+        """Times share an axis. Counts may each have their own unit, so each fills the axis."""
+        return 1 if self.node._timed else max(abs(self.least), abs(self.most)) or 1
+
+    def concern(self) -> tuple[bool, float]:
+        return bool(self.warning), (self.most - self.least) / self.scale
+
+    def remark(self) -> str:
+        ratio = imbalance(self.least, self.mean, self.most)
+        parts = [] if ratio is None or self.node.counts[0] == 1 else [f"max/mean {ratio:.2f}"]
+        highest = set(self.node._statistic("argmax"))
+        if len(highest) == 1 and self.most > self.least:
+            parts.append(f"most on rank {highest.pop()}")
+        return "\n".join(filter(None, [", ".join(parts), self.warning]))
+
+    def totals(self) -> list[float]:
+        """Each rank's sum of items, where the mode `gather` has kept them."""
+        by_rank = zip(*self.node.stats.get("gather", []), strict=True)
+        return [sum(filter(None, items)) for items in by_rank if items[0] is not None]
+
+
+def _choose(spreads: list[_Spread], limit: int) -> list[_Spread]:
+    worst_first = sorted(range(len(spreads)), key=lambda i: spreads[i].concern(), reverse=True)
+    return [spreads[i] for i in sorted(worst_first[:limit])]
+
+
+def _draw(ax: Axes, row: int, spread: _Spread) -> None:
+    color, scale = _ORANGE if spread.warning else _BLUE, spread.scale
+    ax.barh(row, spread.mean / scale, height=0.6, color=color, alpha=0.3)
+    ax.plot([spread.least / scale, spread.most / scale], [row, row], "|-", color=color, ms=10)
+    if totals := spread.totals():
+        ax.scatter([total / scale for total in totals], [row] * len(totals), s=14, color=color)
+    ax.text(
+        1.02,
+        row,
+        spread.remark(),
+        transform=ax.get_yaxis_transform(),
+        va="center",
+        size="small",
+        color=color,
+    )
+
+
+def plot(report: Report, ax: Axes | None, limit: int) -> Axes:
+    if operator.index(limit) < 1:
+        raise ValueError(f"limit must be at least 1, not {limit}")
+    if ax is not None and not isinstance(ax, Axes):
+        raise TypeError(f"ax must be matplotlib Axes or None, not {type(ax).__name__}")
+    spreads = [_Spread.of(node) for node in report.walk() if node.counts]
+    shown = _choose(spreads, limit)
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=(9, 1.4 + 0.4 * len(shown)), layout="constrained")
+    for row, spread in enumerate(shown):
+        _draw(ax, row, spread)
+
+    labels = [printable(".".join(spread.node.path)) for spread in shown]
+    ax.set_yticks(range(len(shown)), labels, parse_math=False)
+    ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
+    unit = "seconds" if report._timed else "share of the name's largest value"
+    ax.set_xlabel(f"{unit} (bar: mean, line: min to max)")
+    size = report._merged.size
+    cut = f": the {len(shown)} least balanced of {len(spreads)} names" * (len(spreads) > limit)
+    ax.set_title(f"Spread across {size} rank{'s' * (size != 1)}{cut}")
+    return ax

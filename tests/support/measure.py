@@ -1,0 +1,85 @@
+"""Counters stated in plain Python, to compare with, and helpers for their tests."""
+
+import io
+import statistics
+
+import hashlayer as hl
+from hashlayer import _comm
+from hashlayer._measure import collectives
+
+MODES = ["min", "max", "sum", "mean", "std", "argmin", "argmax", "gather"]
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+
+
+def replay(counter, operations):
+    """Runs (method, name, value, modes) rows, as the vectors hold them."""
+    for method, name, value, modes in operations:
+        if method == "clear":
+            counter.clear()
+        else:
+            getattr(counter, method)(name, value, modes)
+    return counter
+
+
+def alone(recorder):
+    """The report of this one process, made without starting MPI in the test runner."""
+    return collectives._report(recorder, _comm.Group(None), None, 0, "aggregate")
+
+
+def stats(report):
+    return {".".join(node.path): node.stats for node in report.walk()}
+
+
+def printed(printer_type, report, *arguments):
+    file = io.StringIO()
+    printer_type(file, *arguments).print(report)
+    return file.getvalue()
+
+
+def counted(**values):
+    counter = hl.Counter()
+    for name, value in values.items():
+        counter.add(name, value)
+    return counter
+
+
+def _record(operations):
+    names = {}
+    for method, name, value, modes in operations:
+        if method == "clear":
+            names.clear()
+            continue
+        entry = names.setdefault(name, {"items": [], "modes": ["sum"]})
+        if method == "append" or not entry["items"]:
+            entry["items"].append(0)
+        entry["items"][-1] += value
+        entry["modes"] = modes or entry["modes"]
+    return names
+
+
+def _combine(mode, by_rank):
+    if mode == "gather":
+        return by_rank
+    present = [value for value in by_rank if value is not None]
+    if mode.startswith("arg"):
+        return by_rank.index(_combine(mode[3:], by_rank))
+    if mode == "mean":
+        return sum(present) / len(present)
+    return {"min": min, "max": max, "sum": sum, "std": statistics.pstdev}[mode](present)
+
+
+def expected_report(operations_by_rank, root):
+    """{name: (stats, ranks, counts)}, in the report's order."""
+    recorded = [_record(operations) for operations in operations_by_rank]
+    result = {}
+    for name in dict.fromkeys(name for names in [recorded[root or 0], *recorded] for name in names):
+        ranks = [rank for rank, names in enumerate(recorded) if name in names]
+        lists = [names[name]["items"] if name in names else [] for names in recorded]
+        items = [
+            [values[i] if i < len(values) else None for values in lists]
+            for i in range(max(map(len, lists)))
+        ]
+        modes = recorded[ranks[0]][name]["modes"]
+        combined = {mode: [_combine(mode, item) for item in items] for mode in modes}
+        result[name] = combined, ranks, [len(item) - item.count(None) for item in items]
+    return result
