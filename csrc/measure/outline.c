@@ -54,9 +54,15 @@ hl_measure_status hl_outline_parse(const void *message, int64_t size, hl_outline
     return parse_first(message, size, outline) == size ? HL_MEASURE_OK : HL_MEASURE_MALFORMED;
 }
 
+/* Of the node after the last, too. */
+static int64_t name_start(const hl_outline *outline, int64_t node)
+{
+    return node > 0 ? outline->entries[node - 1].name_end : 0;
+}
+
 hl_name hl_outline_name(const hl_outline *outline, int64_t node)
 {
-    int64_t start = node > 0 ? outline->entries[node - 1].name_end : 0;
+    int64_t start = name_start(outline, node);
     return (hl_name){outline->names + start, outline->entries[node].name_end - start};
 }
 
@@ -88,7 +94,11 @@ hl_measure_status hl_outline_unite(hl_tree *tree, const void *messages, int64_t 
     for (int64_t done = 0; done < size && !status;) {
         hl_outline outline;
         int64_t length = parse_first((const char *)messages + done, size - done, &outline);
-        status = length < 0 ? HL_MEASURE_MALFORMED : graft(tree, &outline, NULL);
+        if (length < 0)
+            return HL_MEASURE_MALFORMED;
+        if (!hl_tree_reserve(tree, outline.count, name_start(&outline, outline.count)))
+            return HL_MEASURE_NO_MEMORY;
+        status = graft(tree, &outline, NULL);
         done += length;
     }
     return status;
@@ -109,18 +119,51 @@ static hl_measure_status graft_missing(hl_tree *tree, const hl_outline *own, con
     return status;
 }
 
+/* How many nodes the two begin with alike. Ranks that run one program tend to differ only late. */
+static int64_t common_prefix(const hl_outline *a, const hl_outline *b)
+{
+    int64_t count = 0;
+    for (; count < a->count && count < b->count; count++) {
+        hl_name x = hl_outline_name(a, count), y = hl_outline_name(b, count);
+        if (a->entries[count].parent != b->entries[count].parent || x.size != y.size ||
+            memcmp(x.bytes, y.bytes, (size_t)x.size) != 0)
+            break;
+    }
+    return count;
+}
+
+/* Makes node i of the empty `index` stand for node `first` + i, keyed by its parent in `outline`.
+ */
+static hl_measure_status index_from(hl_tree *index, const hl_outline *outline, int64_t first)
+{
+    int64_t names_size = name_start(outline, outline->count) - name_start(outline, first);
+    if (!hl_tree_reserve(index, outline->count - first, names_size))
+        return HL_MEASURE_NO_MEMORY;
+    for (int64_t i = first; i < outline->count; i++)
+        if (hl_tree_child(index, outline->entries[i].parent, hl_outline_name(outline, i)) !=
+            i - first)
+            return HL_MEASURE_MALFORMED; /* the name is there twice */
+    return HL_MEASURE_OK;
+}
+
 hl_measure_status hl_outline_locate(const hl_outline *own, const hl_outline *shared,
                                     int64_t *places, hl_tree *missing)
 {
-    hl_tree known = {0};
-    hl_measure_status status = graft(&known, shared, NULL);
-    if (!status && known.count != shared->count) /* a name is there twice */
-        status = HL_MEASURE_MALFORMED;
+    int64_t first = common_prefix(own, shared);
+    for (int64_t i = 0; i < first; i++)
+        places[i] = i;
+    if (first == own->count)
+        return HL_MEASURE_OK;
+
+    hl_tree rest = {0};
+    hl_measure_status status = index_from(&rest, shared, first);
     bool complete = true;
-    for (int64_t i = 0; i < own->count && !status; i++) {
-        places[i] = hl_tree_find(&known, place_of_parent(own, places, i), hl_outline_name(own, i));
-        complete &= places[i] != HL_NO_NODE;
+    for (int64_t i = first; i < own->count && !status; i++) {
+        int64_t node =
+            hl_tree_find(&rest, place_of_parent(own, places, i), hl_outline_name(own, i));
+        places[i] = node == HL_NO_NODE ? HL_NO_NODE : first + node;
+        complete &= node != HL_NO_NODE;
     }
-    hl_tree_clear(&known);
+    hl_tree_clear(&rest);
     return status || complete ? status : graft_missing(missing, own, places);
 }

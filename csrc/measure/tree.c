@@ -95,9 +95,11 @@ static void fill_slot(hl_tree *tree, int64_t node, uint64_t hash)
     tree->slots[i] = (hash & ~NODE_BITS) | (uint64_t)(node + 1);
 }
 
-static bool grow_nodes(hl_tree *tree)
+static bool grow_nodes(hl_tree *tree, int64_t count)
 {
-    size_t capacity = tree->capacity ? 2 * (size_t)tree->capacity : 16;
+    size_t capacity = 16;
+    while (capacity < (size_t)count)
+        capacity *= 2;
     uint64_t *slots = capacity < NODE_BITS ? calloc(2 * capacity, sizeof *slots) : NULL;
     hl_node *nodes = slots ? realloc(tree->nodes, capacity * sizeof *nodes) : NULL;
     if (!nodes) {
@@ -115,9 +117,9 @@ static bool grow_nodes(hl_tree *tree)
     return true;
 }
 
-static bool grow_names(hl_tree *tree, int64_t more)
+static bool grow_names(hl_tree *tree, int64_t size)
 {
-    int64_t capacity = 2 * tree->names_capacity + more + 256;
+    int64_t capacity = size + size / 2 + 256;
     char *names = realloc(tree->names, (size_t)capacity);
     if (!names)
         return false;
@@ -126,13 +128,17 @@ static bool grow_names(hl_tree *tree, int64_t more)
     return true;
 }
 
+bool hl_tree_reserve(hl_tree *tree, int64_t count, int64_t names_size)
+{
+    return (names_size < tree->names_capacity || grow_names(tree, names_size)) &&
+           (count <= tree->capacity || grow_nodes(tree, count));
+}
+
 /* Out of line, so that finding a name that exists does not pay for this function's registers. */
 __attribute__((noinline)) static int64_t insert(hl_tree *tree, int64_t parent, hl_name name,
                                                 uint64_t hash)
 {
-    if (tree->names_size + name.size >= tree->names_capacity && !grow_names(tree, name.size))
-        return HL_NO_NODE;
-    if (tree->count == tree->capacity && !grow_nodes(tree))
+    if (!hl_tree_reserve(tree, tree->count + 1, tree->names_size + name.size))
         return HL_NO_NODE;
     memcpy(tree->names + tree->names_size, name.bytes, (size_t)name.size);
     tree->nodes[tree->count] =

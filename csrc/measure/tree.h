@@ -68,7 +68,10 @@ typedef struct {
 /* Frees everything and leaves an empty tree. */
 void hl_tree_clear(hl_tree *tree);
 
-/* The child of `parent` called `name`, or HL_NO_NODE. */
+/* Makes room for this many nodes and bytes of names in all, which saves growing step by step. */
+bool hl_tree_reserve(hl_tree *tree, int64_t count, int64_t names_size);
+
+/* The child of `parent` called `name`, or HL_NO_NODE. Here `parent` is only part of the key. */
 int64_t hl_tree_find(const hl_tree *tree, int64_t parent, hl_name name);
 
 /* The same, but makes the child if there is none. HL_NO_NODE means that memory ran out. */

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
-def _share_names(group: Group, own: bytes, ledger: bytes, lead: int) -> tuple[bytes, bytes]:
-    """The outline of all ranks' names, the lead's first, and the ledger in its numbering."""
+def _share_names(
+    group: Group, own: bytes, ledger: bytes, lead: int
+) -> tuple[bytes, bytes, bytearray]:
+    """The outline of all ranks' names, the lead's first; our ledger and shapes in its numbering."""
     shared = own
     while True:  # twice at most: the second outline lacks nothing
         received = transport.broadcast(group, shared, lead)
@@ -33,8 +35,10 @@ def _share_names(group: Group, own: bytes, ledger: bytes, lead: int) -> tuple[by
             else:
                 shared = bytes(received)
                 aligned, missing = _core.align_ledger(ledger, own, shared)
+            del received  # fresh pages cost more than all the arithmetic, so let these be reused
+            proposal = _core.propose_shapes(aligned, shared)
         if not transport.any_rank(group, bool(missing)):
-            return shared, aligned
+            return shared, aligned, proposal
         additions = transport.concatenate(group, missing, lead)
         with group.agreement():
             if group.rank == lead:
@@ -42,9 +46,7 @@ def _share_names(group: Group, own: bytes, ledger: bytes, lead: int) -> tuple[by
 
 
 def _merge(group: Group, own: bytes, ledger: bytes, root: int | None) -> _core.Merged | None:
-    outline, ledger = _share_names(group, own, ledger, root or 0)
-    with group.agreement():
-        proposal = _core.propose_shapes(ledger, outline)
+    outline, ledger, proposal = _share_names(group, own, ledger, root or 0)
     transport.maximize(group, proposal)
     with group.agreement():
         shapes = bytes(proposal)

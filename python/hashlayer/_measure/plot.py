@@ -4,7 +4,7 @@ import operator
 from typing import NamedTuple
 
 from .report import Report
-from .wording import absence, imbalance, printable
+from .wording import absence, imbalance, plural, printable
 
 try:
     from matplotlib.axes import Axes
@@ -96,7 +96,6 @@ def plot(report: Report, ax: Axes | None, limit: int) -> Axes:
     ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
     unit = "seconds" if report._timed else "share of the name's largest value"
     ax.set_xlabel(f"{unit} (bar: mean, line: min to max)")
-    size = report._merged.size
     cut = f": the {len(shown)} least balanced of {len(spreads)} names" * (len(spreads) > limit)
-    ax.set_title(f"Spread across {size} rank{'s' * (size != 1)}{cut}")
+    ax.set_title(f"Spread across {plural(report._merged.size, 'rank')}{cut}")
     return ax

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from .._core import Merged
+from .wording import plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -173,7 +174,7 @@ class Report:
 
     def __repr__(self) -> str:
         if self._node == _ROOT:
-            return f"<Report of {len(self)} names on {self._merged.size} ranks>"
+            return f"<Report of {plural(len(self), 'name')} on {plural(self._merged.size, 'rank')}>"
         return f"<Report {'.'.join(self.path)!r}: {self.stats}>"
 
     def __str__(self) -> str:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .report import MODES, Report
-from .wording import absence, imbalance, printable
+from .wording import absence, imbalance, plural, printable
 
 _HTML_ROWS = 500
 _BALANCE = "max/mean"
@@ -48,8 +48,7 @@ def _columns(rows: list[_Row]) -> list[str]:
 
 
 def _title(report: Report) -> str:
-    size = report._merged.size
-    return f"{'seconds' if report._timed else 'counts'} on {size} rank{'s' * (size != 1)}"
+    return f"{'seconds' if report._timed else 'counts'} on {plural(report._merged.size, 'rank')}"
 
 
 def as_text(report: Report) -> str:

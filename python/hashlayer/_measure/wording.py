@@ -1,10 +1,18 @@
 """How tables and plots put names, numbers and absent ranks for people."""
 
-from itertools import groupby
+from __future__ import annotations
 
-from .report import Report
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .report import Report
 
 _MOST_RUNS = 6
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def printable(name: str) -> str:
