@@ -32,7 +32,7 @@ def is_built(source: Path) -> bool:
     return platform.machine() == "x86_64" or source.name not in X86_FLAGS
 
 
-class BuildExtension(build_ext):
+class BuildExtension(build_ext):  # type: ignore[misc]
     def build_extension(self, ext: Extension) -> None:
         if CUDA:
             ext.extra_compile_args += nvcc["build_fatbin"](Path(self.build_temp))

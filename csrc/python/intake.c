@@ -8,6 +8,22 @@ PyObject *hl_py_tuple(const int64_t *values, int count)
     return PyArray_IntTupleFromIntp(count, values);
 }
 
+int hl_py_numbers(PyObject *tuple, int64_t *numbers)
+{
+    if (!PyTuple_Check(tuple) || PyTuple_GET_SIZE(tuple) > HL_MAX_DIMS) {
+        PyErr_Format(PyExc_ValueError, "expected a tuple of at most %d ints, not %R", HL_MAX_DIMS,
+                     tuple);
+        return -1;
+    }
+    int count = (int)PyTuple_GET_SIZE(tuple);
+    for (int i = 0; i < count; i++) {
+        numbers[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, i));
+        if (numbers[i] == -1 && PyErr_Occurred())
+            return -1;
+    }
+    return count;
+}
+
 int hl_py_intake(hl_py_state *state, PyObject *object, const char *role, hl_py_array *array)
 {
     array->object = object;

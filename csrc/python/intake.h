@@ -49,4 +49,7 @@ int hl_py_copy_to(hl_py_state *state, const hl_py_array *from, int place, hl_py_
 
 PyObject *hl_py_tuple(const int64_t *values, int count);
 
+/* Reads a tuple of at most HL_MAX_DIMS ints, and returns how many there were, or -1. */
+int hl_py_numbers(PyObject *tuple, int64_t *numbers);
+
 #endif

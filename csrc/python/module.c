@@ -93,6 +93,7 @@ static PyModuleDef_Slot slots[] = {
     {Py_mod_exec, hl_py_dlpack_exec},
     {Py_mod_exec, hl_py_transfer_exec},
     {Py_mod_exec, hl_py_uniform_exec},
+    {Py_mod_exec, hl_py_layer_exec},
     {Py_mod_exec, hl_py_measure_exec},
     {Py_mod_exec, hl_py_layout_exec},
     {Py_mod_exec, hl_py_table_exec},

@@ -94,23 +94,6 @@ static PyObject *zero_function(PyObject *module, PyObject *target)
     return hl_py_submit(state, NULL, &out, queue_zero, &out.view) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-/* Reads a tuple of at most HL_MAX_DIMS ints, and returns how many there were, or -1. */
-static int parse_numbers(PyObject *tuple, int64_t *numbers)
-{
-    if (!PyTuple_Check(tuple) || PyTuple_GET_SIZE(tuple) > HL_MAX_DIMS) {
-        PyErr_Format(PyExc_ValueError, "expected a tuple of at most %d ints, not %R", HL_MAX_DIMS,
-                     tuple);
-        return -1;
-    }
-    int count = (int)PyTuple_GET_SIZE(tuple);
-    for (int i = 0; i < count; i++) {
-        numbers[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, i));
-        if (numbers[i] == -1 && PyErr_Occurred())
-            return -1;
-    }
-    return count;
-}
-
 static PyObject *device_empty(PyObject *module, PyObject *args)
 {
     hl_py_state *state = hl_py_module_state(module);
@@ -125,7 +108,7 @@ static PyObject *device_empty(PyObject *module, PyObject *args)
     if (device == HL_HOST)
         return PyErr_Format(PyExc_ValueError, "a DeviceArray needs a GPU such as 'cuda', not %R",
                             name);
-    int ndim = parse_numbers(lengths, shape);
+    int ndim = hl_py_numbers(lengths, shape);
     return ndim < 0 ? NULL : hl_device_array_new(state, ndim, shape, dtype, device);
 }
 
@@ -134,7 +117,7 @@ static int parse_strides(PyObject *strides, int64_t unit, hl_view *view)
     hl_view_set_c_strides(view);
     if (strides == Py_None)
         return 0;
-    int count = parse_numbers(strides, view->strides);
+    int count = hl_py_numbers(strides, view->strides);
     if (count >= 0 && count != view->ndim)
         PyErr_Format(PyExc_ValueError, "%d dimensions cannot have strides %R", view->ndim, strides);
     for (int d = 0; d < count; d++)
@@ -168,7 +151,7 @@ static PyObject *borrow(PyObject *module, PyObject *args)
     view.itemsize = PyDataType_ELSIZE(dtype);
     view.kind = dtype->kind;
     view.swapped = false;
-    view.ndim = parse_numbers(shape, view.shape);
+    view.ndim = hl_py_numbers(shape, view.shape);
     if (view.ndim < 0 || parse_strides(strides, unit, &view) < 0 ||
         (view.place < 0 && locate(state, &view) < 0))
         return NULL;

@@ -1,0 +1,47 @@
+"""JAX arrays, which come and go by DLPack."""
+
+from typing import Any
+
+import jax
+import jax.dlpack
+import numpy as np
+
+from hashlayer._arrays.kind import DType, Kind, Native, Shape
+from hashlayer._arrays.protocols import from_dlpack
+
+
+class Array(Kind):
+    def borrow(self, x: Any) -> Native:
+        if isinstance(x, jax.core.Tracer):
+            raise TypeError(
+                "a traced JAX array has no values yet: hash outside jit, grad and vmap, "
+                "or go through jax.pure_callback"
+            )
+        if len(x.devices()) > 1:
+            raise ValueError(
+                f"the JAX array is spread over {len(x.devices())} devices: hash each of its "
+                "addressable_shards, or move it to one device"
+            )
+        return from_dlpack(x)
+
+    def borrow_out(self, out: Any) -> Native:
+        raise TypeError("out cannot be a JAX array, since those are immutable: use the result")
+
+    def empty(
+        self, x: Any, source: Native, shape: Shape | None, dtype: DType | None
+    ) -> tuple[Any, Native]:
+        wanted = source.dtype if dtype is None else dtype
+        if (narrowed := jax.dtypes.canonicalize_dtype(wanted)) != wanted:
+            raise TypeError(
+                f"the result is {wanted}, which JAX would narrow to {narrowed}: turn x64 on with "
+                "jax.config.update('jax_enable_x64', True), or pass a NumPy array"
+            )
+        return super().empty(x, source, source.shape if shape is None else shape, wanted)
+
+    def finish(self, x: Any, result: Any) -> Any:
+        if isinstance(result, np.ndarray):
+            return jax.device_put(result, *x.devices())
+        return jax.dlpack.from_dlpack(result)
+
+
+KIND = Array()

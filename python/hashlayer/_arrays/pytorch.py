@@ -1,0 +1,76 @@
+"""PyTorch tensors. Results come from its allocator, and work goes on its current stream."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hashlayer import _core
+from hashlayer._arrays.kind import DType, Kind, Native, Shape
+
+_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
+_TO_NUMPY = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
+_TO_TORCH = {dtype: torch_dtype for torch_dtype, dtype in _TO_NUMPY.items()}
+
+# The public call builds a Stream object, which takes as long as a launch.
+_current_stream = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda i: torch.cuda.current_stream(i).cuda_stream
+)
+
+
+def _check(x: torch.Tensor) -> None:
+    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(
+            f"a {type(x).__name__} has no memory of its own to read: pass a plain tensor, "
+            "such as a DTensor's to_local(), or use hashlayer.torch"
+        )
+    if x.layout is not torch.strided or x.is_nested:
+        raise TypeError("expected a dense tensor, not a sparse or nested one: use to_dense()")
+    if x.dtype not in _TO_NUMPY:
+        raise TypeError(
+            f"{x.dtype} is not supported: expected float32 or float64 values, or integer IDs. "
+            "A cast changes the hash, so make it yourself, as with x.float()"
+        )
+
+
+def _lend(x: torch.Tensor) -> Native:
+    if x.is_cuda:
+        ordinal, dtype = x.get_device(), _TO_NUMPY[x.dtype]
+        stream, unit = _current_stream(ordinal), dtype.itemsize
+        return _core._borrow(
+            x, x.data_ptr(), x.shape, x.stride(), unit, dtype, ordinal, stream, True, True
+        )
+    if not x.is_cpu:
+        raise TypeError(f"expected a tensor on the CPU or a CUDA device, not on {x.device}")
+    return _core._from_dlpack(torch.to_dlpack(x.detach()))  # numpy() would fix its storage's size
+
+
+class Tensor(Kind):
+    def borrow(self, x: Any) -> Native:
+        _check(x)
+        return _lend(x.detach().resolve_neg() if x.is_neg() else x)
+
+    def borrow_out(self, out: Any) -> Native:
+        _check(out)
+        if out.requires_grad and torch.is_grad_enabled():
+            raise ValueError("out requires grad: write it under torch.no_grad(), or detach it")
+        if out.is_neg():
+            raise ValueError("out is a lazily negated view: pass a plain tensor")
+        return _lend(out)
+
+    def wrote(self, out: Any, x: Any) -> None:
+        if not out.is_inference():  # so that autograd notices if it had saved the old values
+            torch.autograd.graph.increment_version(out)
+
+    def empty(
+        self, x: Any, source: Native, shape: Shape | None, dtype: DType | None
+    ) -> tuple[Any, Native]:
+        wanted = x.dtype if dtype is None else _TO_TORCH[dtype]
+        if shape is None:
+            result = torch.empty_like(x, dtype=wanted, device=x.device)
+        else:
+            result = x.new_empty(shape, dtype=wanted)
+        return result, _lend(result)
+
+
+KIND = Tensor()

@@ -1,0 +1,8 @@
+"""hashlayer's numbers, stated in plain Python and NumPy over hashlib.
+
+Slow, and independent of the C code: it is what tests compare against.
+"""
+
+from hashlayer.reference._values import uniform_hash
+
+__all__ = ["uniform_hash"]
