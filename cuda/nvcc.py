@@ -84,7 +84,8 @@ def build_fatbin(folder: Path) -> list[str]:
     numbers = architectures()
     targets = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in numbers]
     targets.append(f"-gencode=arch=compute_{numbers[0]},code=compute_{numbers[0]}")
-    compile_kernels(ROOT / "cuda/kernels.cu", fatbin, "--fatbin", "--threads=0", *targets)
+    flags = ["--fatbin", "--no-compress", "--threads=0"]  # older drivers lack newer compressions
+    compile_kernels(ROOT / "cuda/kernels.cu", fatbin, *flags, *targets)
     include = include_dir()
     return [
         f'-DHL_FATBIN="{fatbin}"',
