@@ -55,6 +55,18 @@ static PyObject *outline_of(const hl_tree *tree)
     return message;
 }
 
+/*
+ * glibc returns free memory to the kernel once there is twice the largest block it has seen freed
+ * (see mallopt(3)). An aggregation's messages add up to more than twice the largest, so each call
+ * would fault them all in again, which takes two thirds of its time. Freeing one untouched block of
+ * about their total prevents that. The cap bounds what the process then keeps.
+ */
+static void keep_heap_warm(size_t ledger_size)
+{
+    const size_t total = 8 * ledger_size, cap = (size_t)4 << 20;
+    PyMem_RawFree(PyMem_RawMalloc(total < cap ? total : cap));
+}
+
 static PyObject *take_snapshot(PyObject *module, PyObject *args)
 {
     PyObject *recorder, *outline, *ledger, **types = hl_py_module_state(module)->objects;
@@ -74,6 +86,8 @@ static PyObject *take_snapshot(PyObject *module, PyObject *args)
     if (ledger)
         hl_ledger_write(tree, rank, PyBytes_AS_STRING(ledger));
     Py_END_CRITICAL_SECTION();
+    if (ledger)
+        keep_heap_warm((size_t)PyBytes_GET_SIZE(ledger));
     return Py_BuildValue("(NN)", outline, ledger);
 }
 

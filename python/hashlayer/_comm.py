@@ -91,7 +91,7 @@ def _duplicate_key() -> int:
 
 def _portable(error: Exception) -> tuple[type[Exception], str, int | None, Any]:
     """The nearest type that every rank can rebuild, the message, the errno and the file name."""
-    kind = next(
+    kind: Any = next(
         kind
         for kind in type(error).__mro__
         if kind.__module__.partition(".")[0] in ("builtins", "hashlayer")

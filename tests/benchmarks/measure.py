@@ -58,7 +58,7 @@ def gather_and_merge(comm, counts):
 
 
 def time_aggregate(comm, names, rounds):
-    """Median seconds on the slowest rank, for ours and then for the dicts."""
+    """Seconds on the slowest rank: the medians of ours and of the dicts, then their first calls."""
     counter, counts = hl.Counter(comm), {name: i for i, name in enumerate(names)}
     for name, value in counts.items():
         counter.add(name, value)
@@ -69,7 +69,7 @@ def time_aggregate(comm, names, rounds):
             start = time.perf_counter()
             call()
             seconds.append(max(comm.allgather(time.perf_counter() - start)))
-    return [statistics.median(seconds[1:]) for seconds in times]
+    return [statistics.median(each[1:]) for each in times] + [each[0] for each in times]
 
 
 def aggregating(comm):
@@ -77,10 +77,10 @@ def aggregating(comm):
         return [f"counter{i}" for i in range(count)]
 
     return {
+        10: time_aggregate(comm, names(10), 101),
         "same": time_aggregate(comm, names(10**4), 101),
         "reversed on rank 1": time_aggregate(comm, names(10**4)[:: -1 if comm.rank else 1], 51),
         "one more on rank 1": time_aggregate(comm, names(10**4 + comm.rank), 51),
-        10: time_aggregate(comm, names(10), 101),
         10**5: time_aggregate(comm, names(10**5), 11),
         10**6: time_aggregate(comm, names(10**6), 5),
     }
@@ -90,10 +90,11 @@ def main():
     print(processor())
     recording()
     times = run_ranks(2, aggregating)[0]
-    ours, peer = times["same"]
+    ours, peer, our_first, peer_first = times["same"]
     show("10,000 names on 2 ranks: gather(dict) and merge", peer * 1e3, "ms")
     show("10,000 names on 2 ranks: aggregate", ours * 1e3, "ms")
     show("10,000 names on 2 ranks: speed-up", peer / ours, "x", at_least=2)
+    show("10,000 names on 2 ranks: speed-up of the first call", peer_first / our_first, "x")
     for case in ("reversed on rank 1", "one more on rank 1"):
         show(f"10,000 names, {case}: speed-up", times[case][1] / times[case][0], "x")
     show("10 names on 2 ranks: aggregate", times[10][0] * 1e6, "us")

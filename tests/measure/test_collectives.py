@@ -17,6 +17,7 @@ from support.measure import INT64_MAX, INT64_MIN, MODES, expected_report, replay
 from support.mpi import Ranks, run_ranks
 
 four = Ranks(4)
+two = Ranks(2)  # for long loops: MPICH spins, so it crawls with more ranks than cores
 
 
 def check(comm, operations_by_rank, root):
@@ -48,15 +49,21 @@ def random_program(seed, size):
 
 @four.test
 def test_random_programs_match_the_plain_statement(comm):
-    for seed in range(40):
+    for seed in range(16):
         check(comm, random_program(seed, 4), [0, 1, 3, None][seed % 4])
+
+
+@two.test
+def test_many_random_programs_on_two_ranks(comm):
+    for seed in range(150):
+        check(comm, random_program(seed, 2), [0, 1, None][seed % 3])
 
 
 @four.test
 def test_messages_too_large_for_one_call_go_in_pieces(comm):
     with mock.patch.object(_comm, "MAX_MESSAGE_BYTES", 150):
-        for seed in range(6):
-            check(comm, random_program(seed, 4), [0, 2, None][seed % 3])
+        for seed in range(3):
+            check(comm, random_program(seed, 4), [0, 2, None][seed])
 
 
 @four.test
@@ -300,7 +307,7 @@ def test_with_the_same_names_neither_traffic_nor_memory_grows_with_the_ranks(com
     assert comm.rank > 1 or peaks[1] < 1.02 * peaks[0]
 
 
-@four.test
+@two.test
 def test_aggregating_keeps_no_memory_and_no_mpi_handle(comm):
     counter = hl.Counter(comm)
     counter.add(f"only{comm.rank}", 1, "gather")

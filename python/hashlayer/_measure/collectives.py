@@ -35,7 +35,7 @@ def _share_names(
             else:
                 shared = bytes(received)
                 aligned, missing = _core.align_ledger(ledger, own, shared)
-            del received  # fresh pages cost more than all the arithmetic, so let these be reused
+            del received
             proposal = _core.propose_shapes(aligned, shared)
         if not transport.any_rank(group, bool(missing)):
             return shared, aligned, proposal
