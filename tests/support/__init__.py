@@ -44,3 +44,24 @@ def run_script(source, **options):
     """Runs `source` in a fresh interpreter that has np and hl, and returns what it printed."""
     prelude = "import numpy as np\nimport hashlayer as hl\n"
     return run_python("-c", prelude + textwrap.dedent(source), **options).stdout.strip()
+
+
+def random_bits(shape, dtype="float32", seed=0):
+    """Seeded values of any bit pattern, NaNs and subnormals included."""
+    size = np.dtype(dtype).itemsize
+    return np.random.default_rng(seed).integers(0, 256**size, shape, f"u{size}").view(dtype)
+
+
+# Ways to view a (6, 8, 10) array.
+VIEWS = {
+    "whole": lambda a: a,
+    "offset": lambda a: a.reshape(-1)[1:],
+    "strided": lambda a: a[::2, 1::3, ::4],
+    "reversed": lambda a: a[::-1, :, ::-1],
+    "fortran": lambda a: a.T,
+    "permuted": lambda a: a.transpose(1, 2, 0),
+    "column": lambda a: a[..., 3],
+    "new axis": lambda a: a[2:3, None, :5],
+    "0-d": lambda a: a[1, 2, 3, ...],
+    "empty": lambda a: a[:, :0],
+}

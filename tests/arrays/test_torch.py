@@ -1,0 +1,127 @@
+"""Real PyTorch, on the CPU."""
+
+import numpy as np
+import pytest
+
+import hashlayer as hl
+from hashlayer.reference import uniform_hash as expected
+from support import assert_same_bits, gpu, random_bits
+from support.leaks import assert_no_leak
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_tensors_give_tensors(torch, dtype, requires_grad):
+    a = torch.from_numpy(random_bits((6, 8), dtype)).requires_grad_(requires_grad)
+    layer = hl.UniformHash(dtype)
+    for x in (a, a.T, a[1:, ::3], a.view(-1)[1:], a[0, 0], a[:0], a[0].expand(3, 8)):
+        for result in (hl.uniform_hash(x, device=x.device), layer(x)):
+            assert type(result) is torch.Tensor and not result.requires_grad
+            assert_same_bits(result.numpy(), expected(x.detach().numpy()))
+        assert torch.equal(layer.backward(x), torch.zeros_like(x))
+
+
+def test_tensors_are_used_in_place_and_stay_resizable(torch):
+    x = torch.ones(4, 4)
+    out = x.T
+    assert np.shares_memory(hl._arrays.borrow(x), np.from_dlpack(x))
+    assert hl.uniform_hash(out, out=out) is out
+    assert x[3, 1].item() == expected(np.float32(1))
+    assert x.untyped_storage().resizable()
+
+
+def test_lazy_negation_is_resolved(torch):
+    x = torch.tensor([1 + 2j]).conj().imag
+    assert x.is_neg()
+    assert_same_bits(hl.uniform_hash(x).numpy(), expected(np.float32([-2])))
+    with pytest.raises(ValueError, match="negated"):
+        hl.uniform_hash(torch.ones(1), out=x)
+
+
+def test_autograd_sees_a_write_to_out(torch):
+    w, x = torch.ones(3, requires_grad=True), torch.ones(3)
+    with pytest.raises(ValueError, match="out requires grad"):
+        hl.uniform_hash(x, out=w)
+    loss = (w * x).sum()
+    hl.uniform_hash(x, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        assert torch.equal(hl.uniform_hash(torch.ones(3), out=torch.empty(3)), x)
+
+
+def test_what_cannot_be_hashed(torch):
+    for x, words in [
+        (torch.ones(2, dtype=torch.bfloat16), "bfloat16 is not supported"),
+        (torch.ones(2, dtype=torch.float16), "not float16"),
+        (torch.ones(2, dtype=torch.int64), "not int64"),
+        (torch.ones(2).to_sparse(), "dense"),
+        (torch.ones(2, device="meta"), "not on meta"),
+        (torch._subclasses.FakeTensorMode().from_tensor(torch.ones(2)), "no memory of its own"),
+    ]:
+        with pytest.raises(TypeError, match=words):
+            hl.uniform_hash(x)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_operator_passes_opcheck(torch, dtype):
+    whole = torch.randn(4, 6, dtype=getattr(torch, dtype))
+    assert_same_bits(hl.torch.uniform_hash(whole).numpy(), expected(whole.numpy()))
+    for x in (whole.clone().requires_grad_(), whole.T, whole[:, ::2], whole[:0]):
+        torch.library.opcheck(torch.ops.hashlayer.uniform_hash, (x,))
+
+
+def test_module_compiles_whole_and_has_a_zero_gradient(torch):
+    module, x = hl.torch.UniformHash(), torch.randn(4, 6, requires_grad=True)
+    result = torch.compile(lambda x: module(x) + 0 * x, fullgraph=True, backend="aot_eager")(x)
+    assert_same_bits(result.detach().numpy(), expected(x.detach().numpy()))
+    for y in (result, module(x)):
+        assert torch.equal(torch.autograd.grad(y.sum(), x)[0], torch.zeros(4, 6))
+
+
+def test_operator_under_vmap(torch):
+    x = torch.randn(4, 6)
+    assert_same_bits(torch.vmap(hl.torch.uniform_hash, 1)(x).numpy(), expected(x.numpy().T))
+
+
+@pytest.mark.gpu
+def test_adapter_describes_a_cuda_tensor_to_the_kernel(torch, monkeypatch):
+    """A CPU build has no CUDA tensors, so these borrow their shape from CPU ones."""
+    stream = gpu.Stream()
+    hl.uniform_hash(torch.ones(1))
+    monkeypatch.setattr(hl._arrays.pytorch, "_current_stream", lambda _: stream.handle.value)
+
+    class OnGpu(torch.Tensor):
+        is_cuda = True
+
+        def get_device(self):
+            return 0
+
+        def data_ptr(self):
+            return self.array.base + self.array.offset
+
+    def on_gpu(view):
+        array = gpu.InterfaceArray(gpu.Buffer(random_bits((6, 8)), stream), view)
+        tensor = torch.from_numpy(array.host).as_subclass(OnGpu)
+        tensor.array = array
+        return tensor
+
+    x, out = on_gpu(lambda a: a[1:5, ::2]), on_gpu(lambda a: a.T[3:7, :4])
+    stream.stall()
+    hl.uniform_hash(x, out=out)
+    assert stream.is_busy()
+    assert_same_bits(out.array.read(), expected(x.array.host))
+
+
+@pytest.mark.memory
+def test_nothing_leaks(torch):
+    x, wrong = torch.ones(4), torch.ones(5)
+    assert_no_leak(lambda: hl.uniform_hash(x), x)
+    assert_no_leak(lambda: hl.uniform_hash(x, out=wrong), x, wrong, raises=ValueError)
