@@ -79,7 +79,7 @@ class DistArray:
         with group.agreement():
             source = _matrix(x, placement.whole) if root in (None, group.rank) else None
             local = np.empty(placement.local_shape, dtype)
-            exchange = Exchange(group if root is not None else _files.ALONE, dtype)
+            exchange = Exchange(group if root is not None else _files.ALONE, dtype, placement.size)
         if root is None:
             exchange.run(local, [placement.patch], source, [placement.whole])
         else:
@@ -156,7 +156,7 @@ class DistArray:
             values.update(placement.describe(), call="gather", root=root, dtype=self.dtype)
             source = _matrix(self._local, placement.patch)
             whole = np.empty(self.shape, self.dtype) if root in (None, group.rank) else None
-            exchange = Exchange(group, self.dtype)
+            exchange = Exchange(group, self.dtype, placement.size)
         exchange.run(whole, placement.on_root(root), source, placement.patches)
         return whole
 
@@ -172,7 +172,7 @@ class DistArray:
             values.update(new_layout=new.layout, new_height=new.height)
             source = _matrix(self._local, placement.patch)
             local = np.empty(new.local_shape, self.dtype)
-            exchange = Exchange(group, self.dtype)
+            exchange = Exchange(group, self.dtype, placement.size)
         exchange.run(local, new.patches, source, placement.patches)
         return self._wrap(local, self.dtype, new)
 

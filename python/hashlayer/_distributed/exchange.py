@@ -6,7 +6,7 @@ from its packing to its unpacking, and only a few are in flight, so the buffers 
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import cycle, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,23 @@ import numpy as np
 from .. import _comm, _core
 from .placement import Patch, count, tiles
 
-MESSAGE_BYTES = 2**19
+MESSAGE_BYTES = 2**20
 PEERS = 16  # how many ranks one rank sends to at a time, and how many it receives from
 
 Message = tuple[int, Patch]  # the other rank, and the entries
 
 
 class Exchange:
-    """The buffers for moving entries of `dtype`. Make it inside an agreement."""
+    """The buffers for moving an array of so many `entries`. Make it inside an agreement."""
 
-    def __init__(self, group: _comm.Group, dtype: np.dtype[Any]) -> None:
+    def __init__(self, group: _comm.Group, dtype: np.dtype[Any], entries: int) -> None:
         self.group, self.itemsize = group, dtype.itemsize
         self.limit = max(1, min(MESSAGE_BYTES, _comm.MAX_MESSAGE_BYTES) // dtype.itemsize)
-        peers = min(PEERS, group.size - 1)
-        self.outboxes = [np.empty(self.limit, dtype) for _ in range(peers)]
-        self.inboxes = [np.empty(self.limit, dtype) for _ in range(peers)]
+        boxes = np.empty((2, PEERS if group.size > 1 else 0, min(self.limit, entries)), dtype)
+        self.inboxes = boxes[0]
+        # Outboxes take turns even with one peer. Refilling one that a rank on this node has just
+        # read is four times slower, as each line must first be fetched from that rank's cache.
+        self.outboxes = cycle(boxes[1])
 
     def run(self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]) -> None:
         """Collective. Rank q has `held[q]` in its `source`, and gets `wanted[q]` in its `target`.
@@ -47,16 +49,16 @@ class Exchange:
             for sends, receives in zip_longest(outgoing, incoming, fillvalue=()):
                 requests = [
                     comm.Irecv(self._bytes(inbox, part), peer)
-                    for inbox, (peer, part) in zip(self.inboxes, receives, strict=False)
+                    for (peer, part), inbox in zip(receives, self.inboxes, strict=False)
                 ]
-                for outbox, (peer, part) in zip(self.outboxes, sends, strict=False):
+                for (peer, part), outbox in zip(sends, self.outboxes, strict=False):
                     _core.copy_patch(part, outbox, part, source, have)
                     requests.append(comm.Isend(self._bytes(outbox, part), peer))
                 # These entries lie between the ones just packed, so they are in cache now.
                 for part in islice(kept, 1):
                     _core.copy_patch(part, target, want, source, have)
                 mpi.Request.Waitall(requests)
-                for inbox, (_, part) in zip(self.inboxes, receives, strict=False):
+                for (_, part), inbox in zip(receives, self.inboxes, strict=False):
                     _core.copy_patch(part, target, want, inbox, part)
         for part in kept:
             _core.copy_patch(part, target, want, source, have)

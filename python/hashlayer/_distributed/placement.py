@@ -76,6 +76,10 @@ class Placement:
         return self.grid.height if self.grid and self.layout == "model_parallel" else 1
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def whole(self) -> Patch:
         return range(math.prod(self.shape[:1])), range(math.prod(self.shape[1:]))
 

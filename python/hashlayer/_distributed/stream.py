@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from .blocks import NO_BLOCK, Block, block_limit, c_blocks, fortran_blocks
 from .exchange import Exchange
-from .placement import NOTHING, Patch, Placement, count
+from .placement import NOTHING, Patch, Placement
 
 Transfer = Callable[[int, memoryview], object]
 
@@ -46,12 +46,12 @@ def read_shard(
     """This rank's shard of an array stored as `dtype`, in this machine's byte order. Collective."""
     group, shape, wanted = placement.group, placement.shape, placement.patches
     native, limit = dtype.newbyteorder("="), block_limit(dtype.itemsize)
-    fortran_order = fortran_order and len(shape) > 1 and count(placement.whole) > 0
+    fortran_order = fortran_order and len(shape) > 1 and placement.size > 0
     in_place = group.size == 1 and not fortran_order
     with group.agreement():
         local = np.empty(placement.local_shape, native)
         buffer = local.reshape(-1) if in_place else np.empty(limit, native)
-        exchange = Exchange(group, native)
+        exchange = Exchange(group, native, placement.size)
 
     for dealt in _rounds((fortran_blocks if fortran_order else c_blocks)(shape, limit), group.size):
         block = dealt[group.rank]
@@ -78,7 +78,7 @@ def write_shard(placement: Placement, local: NDArray[Any], write: Transfer) -> N
     with group.agreement():
         source = local.reshape(tuple(map(len, placement.patch)))
         buffer = local.reshape(-1) if in_place else np.empty(limit, local.dtype)
-        exchange = Exchange(group, local.dtype)
+        exchange = Exchange(group, local.dtype, placement.size)
 
     for dealt in _rounds(c_blocks(placement.shape, limit), group.size):
         block = dealt[group.rank]
