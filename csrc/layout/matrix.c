@@ -4,39 +4,30 @@
 #include <string.h>
 
 enum {
-    NARROW = 8, /* rows shorter than this cost more to start than to copy */
+    NARROW = 8, /* lines shorter than this cost more to start than to copy */
     TILE = 64,  /* so many cache lines stay in L1 while a matrix is walked against its grain */
 };
 
-/* Moves `*data` to the start of `part`, and returns its stride. */
-static int64_t select_range(hl_range whole, hl_range part, int64_t stride, char **data)
+static void select_range(hl_view *view, int axis, hl_range held, hl_range part)
 {
-    *data += (part.start - whole.start) / whole.step * stride;
-    /* A step that is never taken may be too long to count in bytes. */
-    return hl_range_length(part) > 1 ? part.step / whole.step * stride : stride;
+    view->data += (part.start - held.start) / held.step * view->strides[axis];
+    view->shape[axis] = hl_range_length(part);
+    if (view->shape[axis] > 1) /* a step that is never taken may be too long to count in bytes */
+        view->strides[axis] *= part.step / held.step;
 }
 
-bool hl_matrix_find(const hl_view *view, const hl_patch *held, const hl_patch *part,
-                    hl_matrix *matrix)
+bool hl_matrix_select(hl_view *view, const hl_patch *held, const hl_patch *part)
 {
     int64_t rows = hl_range_length(held->rows), columns = hl_range_length(held->columns);
-    int64_t row_stride, column_stride;
-    if (view->ndim == 2 && view->shape[0] == rows && view->shape[1] == columns) {
-        row_stride = view->strides[0];
-        column_stride = view->strides[1];
-    } else if (rows <= hl_view_size(view) / columns && hl_view_is_dense(view)) {
-        row_stride = columns * view->itemsize;
-        column_stride = view->itemsize;
-    } else {
-        return false;
+    if (view->ndim != 2 || view->shape[0] != rows || view->shape[1] != columns) {
+        if (rows > hl_view_size(view) / columns || !hl_view_is_dense(view))
+            return false;
+        view->ndim = 2;
+        view->strides[0] = columns * view->itemsize;
+        view->strides[1] = view->itemsize;
     }
-    matrix->data = view->data;
-    matrix->itemsize = view->itemsize;
-    matrix->rows = hl_range_length(part->rows);
-    matrix->columns = hl_range_length(part->columns);
-    matrix->row_stride = select_range(held->rows, part->rows, row_stride, &matrix->data);
-    matrix->column_stride =
-        select_range(held->columns, part->columns, column_stride, &matrix->data);
+    select_range(view, 0, held->rows, part->rows);
+    select_range(view, 1, held->columns, part->columns);
     return true;
 }
 
@@ -78,30 +69,31 @@ static void copy_line(char *to, int64_t to_stride, const char *from, int64_t fro
         step_through(to, to_stride, from, from_stride, count, size);
 }
 
-static hl_matrix transposed(hl_matrix m)
+/* Whether neighbours along `axis` lie further apart than neighbours along the other. */
+static bool is_slow_axis(const hl_view *view, int axis)
 {
-    return (hl_matrix){m.data, m.itemsize, m.columns, m.rows, m.column_stride, m.row_stride};
+    return view->shape[!axis] > 1 && llabs(view->strides[axis]) > llabs(view->strides[!axis]);
 }
 
-static bool is_column_major(const hl_matrix *m)
+/* Lines follow the target's memory, unless that makes them short. */
+static int line_axis(const hl_view *to)
 {
-    return m->rows > 1 && llabs(m->column_stride) > llabs(m->row_stride);
+    int axis = is_slow_axis(to, 1) ? 0 : 1;
+    return to->shape[axis] < NARROW && to->shape[!axis] > to->shape[axis] ? !axis : axis;
 }
 
-void hl_matrix_copy(const hl_matrix *to, const hl_matrix *from)
+void hl_matrix_copy(const hl_view *to, const hl_view *from)
 {
-    hl_matrix a = *to, b = *from;
-    if (a.columns < NARROW ? a.rows > a.columns : is_column_major(&a) && a.rows >= NARROW) {
-        a = transposed(a);
-        b = transposed(b);
-    }
-    int64_t tile = is_column_major(&a) || is_column_major(&b) ? TILE : a.columns;
-    for (int64_t column = 0; column < a.columns; column += tile) {
-        int64_t count = a.columns - column < tile ? a.columns - column : tile;
-        char *target = a.data + column * a.column_stride;
-        const char *source = b.data + column * b.column_stride;
-        for (int64_t row = 0; row < a.rows; row++)
-            copy_line(target + row * a.row_stride, a.column_stride, source + row * b.row_stride,
-                      b.column_stride, count, a.itemsize);
+    int along = line_axis(to), across = !along;
+    int64_t length = to->shape[along];
+    int64_t tile = is_slow_axis(to, along) || is_slow_axis(from, along) ? TILE : length;
+    for (int64_t first = 0; first < length; first += tile) {
+        int64_t count = length - first < tile ? length - first : tile;
+        char *target = to->data + first * to->strides[along];
+        const char *source = from->data + first * from->strides[along];
+        for (int64_t line = 0; line < to->shape[across]; line++)
+            copy_line(target + line * to->strides[across], to->strides[along],
+                      source + line * from->strides[across], from->strides[along], count,
+                      to->itemsize);
     }
 }

@@ -37,13 +37,13 @@ static wide modulo(wide a, int64_t m)
 static int64_t extended_gcd(int64_t a, int64_t b, int64_t *factor)
 {
     int64_t x = 1, y = 0;
-    while (b != 0) {
+    do {
         int64_t quotient = a / b, next_b = a - quotient * b, next_y = x - quotient * y;
         a = b;
         b = next_b;
         x = y;
         y = next_y;
-    }
+    } while (b != 0);
     *factor = x;
     return a;
 }

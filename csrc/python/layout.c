@@ -1,5 +1,5 @@
 /* Patches, which Python holds as pairs of ranges, and copies between the arrays that hold them. */
-#include "python/module.h"
+#include "python/intake.h"
 
 #include "layout/matrix.h"
 
@@ -7,7 +7,9 @@ enum { RELEASE_GIL_BYTES = 1 << 16 };
 
 static bool read_field(PyObject *range, const char *name, int64_t *value)
 {
-    PyObject *number = PyObject_GetAttrString(range, name);
+    PyObject *key = PyUnicode_InternFromString(name); /* else it would miss the type's cache */
+    PyObject *number = key ? PyObject_GetAttr(range, key) : NULL;
+    Py_XDECREF(key);
     *value = number ? PyLong_AsLongLong(number) : -1;
     Py_XDECREF(number);
     return *value != -1 || !PyErr_Occurred();
@@ -77,64 +79,54 @@ static PyObject *patch_overlap(PyObject *Py_UNUSED(module), PyObject *args)
     return new_patch(hl_patch_overlap(&a, &b));
 }
 
-static bool read_view(PyArrayObject *array, hl_view *view)
+static int narrow(hl_py_array *array, const hl_patch *held, const hl_patch *part)
 {
-    if (!PyArray_ISNUMBER(array)) {
-        PyErr_Format(PyExc_TypeError, "expected an array of numbers, not %R", PyArray_DESCR(array));
-        return false;
-    }
-    view->data = PyArray_DATA(array);
-    view->place = HL_HOST;
-    view->kind = PyArray_DESCR(array)->kind;
-    view->swapped = false; /* bytes are carried as they are */
-    view->itemsize = PyArray_ITEMSIZE(array);
-    view->ndim = PyArray_NDIM(array);
-    for (int i = 0; i < view->ndim; i++) {
-        view->shape[i] = PyArray_DIM(array, i);
-        view->strides[i] = PyArray_STRIDE(array, i);
-    }
-    return true;
+    array->view.swapped = false; /* bytes are carried as they are */
+    if (PyDataType_ISNUMBER(array->dtype) && hl_patch_contains(held, part) &&
+        hl_matrix_select(&array->view, held, part))
+        return 0;
+    PyErr_SetString(PyExc_ValueError,
+                    "expected an array of numbers that fits its patch, and a part of that patch");
+    return -1;
 }
 
-static PyObject *refuse(const char *reason)
+static void copy_on_host(const hl_view *to, const hl_view *from)
 {
-    return PyErr_Format(PyExc_ValueError, "copy_patch() needs %s", reason);
+    bool is_long = hl_view_size(to) * to->itemsize >= RELEASE_GIL_BYTES;
+    PyThreadState *thread = is_long ? PyEval_SaveThread() : NULL;
+    hl_matrix_copy(to, from);
+    if (thread)
+        PyEval_RestoreThread(thread);
 }
 
 PyDoc_STRVAR(copy_patch_doc,
              "copy_patch($module, part, target, wanted, source, held, /)\n--\n\n"
              "Copies the patch `part` from `source`, which holds the patch `held`, to `target`,\n"
              "which holds `wanted`. Each array is a matrix of its patch's shape, or is contiguous\n"
-             "and begins with its patch's entries.");
+             "and begins with its patch's entries. Both are on the host, or on one GPU.");
 
-static PyObject *copy_patch(PyObject *Py_UNUSED(module), PyObject *args)
+static PyObject *copy_patch(PyObject *module, PyObject *args)
 {
+    hl_py_state *state = hl_py_module_state(module);
     hl_patch part, wanted, held;
-    PyArrayObject *target_array, *source_array;
-    hl_view target, source;
-    if (!PyArg_ParseTuple(args, "O&O!O&O!O&:copy_patch", read_patch, &part, &PyArray_Type,
-                          &target_array, read_patch, &wanted, &PyArray_Type, &source_array,
-                          read_patch, &held) ||
-        PyArray_FailUnlessWriteable(target_array, "target") < 0 ||
-        !read_view(target_array, &target) || !read_view(source_array, &source))
+    PyObject *target, *source;
+    hl_py_array to, from;
+    if (!PyArg_ParseTuple(args, "O&OO&OO&:copy_patch", read_patch, &part, &target, read_patch,
+                          &wanted, &source, read_patch, &held) ||
+        hl_py_intake_out(state, target, &to) < 0 ||
+        hl_py_intake(state, source, "source", &from) < 0 || hl_py_check_dtype(&to, &from) < 0 ||
+        hl_py_check_place(&to.view, &from.view) < 0)
         return NULL;
+    if (hl_view_may_overlap(&to.view, &from.view))
+        return PyErr_Format(PyExc_ValueError, "target and source must not overlap");
     if (hl_patch_is_empty(&part))
         Py_RETURN_NONE;
-
-    hl_matrix to, from;
-    if (target.itemsize != source.itemsize || hl_view_may_overlap(&target, &source))
-        return refuse("two separate arrays of one item size");
-    if (!hl_patch_contains(&wanted, &part) || !hl_patch_contains(&held, &part))
-        return refuse("a part that both arrays hold");
-    if (!hl_matrix_find(&target, &wanted, &part, &to) ||
-        !hl_matrix_find(&source, &held, &part, &from))
-        return refuse("arrays that fit their patches");
-
-    bool is_long = to.rows * to.columns * to.itemsize >= RELEASE_GIL_BYTES;
-    PyThreadState *thread = is_long ? PyEval_SaveThread() : NULL;
-    hl_matrix_copy(&to, &from);
-    if (thread)
-        PyEval_RestoreThread(thread);
+    if (narrow(&to, &wanted, &part) < 0 || narrow(&from, &held, &part) < 0)
+        return NULL;
+    if (to.view.place == HL_HOST)
+        copy_on_host(&to.view, &from.view);
+    else if (hl_py_copy(state, &to, &from) < 0)
+        return NULL;
     Py_RETURN_NONE;
 }
 

@@ -14,6 +14,8 @@ Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 # The group of a call that is not collective. Unlike MPI.COMM_SELF, it does not start MPI.
 ALONE = Group(None)
 
+_LONG_WRITE = 2**20
+
 
 class File:
     """An open file that has no position, so ranks and threads cannot disturb each other's.
@@ -43,11 +45,14 @@ class File:
 
     def write(self, offset: int, buffer: Any) -> None:
         """Writes all of a contiguous buffer."""
-        rest = memoryview(buffer).cast("B")
-        while rest:
+        data, done = memoryview(buffer).cast("B"), 0
+        while done < len(data):
             with _naming(self.path):
-                count = os.pwrite(self.descriptor, rest, offset)
-            rest, offset = rest[count:], offset + count
+                done += os.pwrite(self.descriptor, data[done:], offset + done)
+        if done >= _LONG_WRITE:
+            # On Linux this starts writing the pages out, and leaves the last fsync less to do.
+            with suppress(OSError):
+                os.posix_fadvise(self.descriptor, offset, done, os.POSIX_FADV_DONTNEED)
 
 
 @contextmanager

@@ -61,8 +61,6 @@ class Producer(Kind):
             return lent
         if hasattr(x, "__array__") or hasattr(x, "__array_interface__"):
             return np.asarray(x)
-        if getattr(x, "_is_distributed", False):
-            raise TypeError("expected a local array, not a DistArray: call a layer on it instead")
         raise TypeError(f"expected an array, a number or a list, not {type(x).__name__}")
 
     def borrow_out(self, out: Any) -> Native:

@@ -7,24 +7,10 @@ from typing import Any, ClassVar, NoReturn, final
 
 import numpy as np
 
-from .. import _files
-from . import npy, stream
-from .exchange import Exchange
+from .. import _arrays, _core, _files
+from . import npy, shards, stream
 from .grid import Grid, group_of
-from .placement import Placement, check_layout, check_shape
-
-
-def _check_array(x: Any, name: str) -> Any:
-    if x is None or isinstance(x, np.ma.MaskedArray):
-        raise TypeError(f"{name} must be an array without a mask, not {type(x).__name__}")
-    array = np.asarray(x)
-    if array.dtype.kind not in "biufc":
-        raise TypeError(f"{name} must hold integers, floats or other numbers, not {array.dtype}")
-    return array
-
-
-def _matrix(array: Any, patch: Any) -> Any:
-    return array.reshape(tuple(map(len, patch)))
+from .placement import Patch, Placement, check_layout, check_shape
 
 
 @final
@@ -56,64 +42,95 @@ class DistArray:
         self._local, self._dtype, self._placement = local, dtype, placement
         return self
 
+    def _borrow(self) -> _arrays.Native:
+        """The shard's memory. It may have been changed in place, so call this in an agreement."""
+        native = shards.borrow_shard(self._local, self._placement, "the shard")
+        if native.dtype != self._dtype:
+            raise TypeError(f"the shard must still have dtype {self._dtype}, not {native.dtype}")
+        return native
+
+    def _describe(self) -> dict[str, object]:
+        """What the ranks must agree on."""
+        return {**self._placement.describe(), "dtype": self._dtype}
+
     @classmethod
     def scatter(
         cls, x: Any, grid: Grid, layout: str, *, root: int | None = 0, device: str = "auto"
     ) -> DistArray:
-        """Deals out a copy of the array `x`, which matters on rank `root` only."""
+        """Deals out a copy of the array `x`, which matters on rank `root` only. Collective.
+
+        With `root=None`, every rank has `x` and copies its own part of it.
+
+        With `device="auto"`, shards are of `x`'s kind: on the host if `x` is, and else on each
+        rank's GPU. Given another `device`, they are NumPy arrays or DeviceArrays there.
+        """
         group = group_of(grid)
+        source: _arrays.Native | None = None
+        facts: Any = None
         with group.agreement() as values:
             root, layout = group.check_root(root), check_layout(layout)
+            device = _core._device_name(device)
             values.update(call="scatter", root=root, layout=layout, height=grid.height)
-            facts = None
             if root in (None, group.rank):
-                x = _check_array(x, "x")
-                facts = Placement(x.shape, grid, layout).shape, x.dtype
+                source = shards.borrow(x, "x")
+                shape, place = Placement(source.shape, grid, layout).shape, source.device
+                facts = shape, source.dtype, shards.library_of(x), place.partition(":")[0]
             if root is None:
-                values.update(shape=x.shape, dtype=x.dtype)
+                values.update(shape=facts[0], dtype=facts[1])
         if root is not None and group.size > 1:
             facts = group.private.bcast(facts, root)
-        assert facts is not None
-        shape, dtype = facts
-        placement = Placement(shape, grid, layout)
+        shape, dtype, library, place = facts
+
         with group.agreement():
-            source = _matrix(x, placement.whole) if root in (None, group.rank) else None
-            local = np.empty(placement.local_shape, dtype)
-            exchange = Exchange(group if root is not None else _files.ALONE, dtype, placement.size)
-        if root is None:
-            exchange.run(local, [placement.patch], source, [placement.whole])
-        else:
-            exchange.run(local, placement.patches, source, placement.on_root(root))
-        return cls._wrap(local, dtype, placement)
+            placement = Placement(shape, grid, layout)
+            chosen = place if device == "auto" else device
+            if source is not None and chosen == place:
+                chosen = source.device
+            like = shards.example(library if device == "auto" else None, chosen)
+            held = [placement.whole] if root is None else placement.on_root(root)
+            wanted = [placement.patch] if root is None else placement.patches
+            move = shards.Move(placement, dtype, source, held, like, placement.local_shape, wanted)
+        local = move.run()
+        return cls._wrap(local, _arrays.borrow(local).dtype, placement)
 
     @classmethod
     def from_local(
         cls, local: Any, shape: int | Sequence[int], grid: Grid, layout: str
     ) -> DistArray:
-        """Joins the ranks' shards, without copying them, into an array of the global `shape`."""
+        """Joins the ranks' shards, without copying them, into an array of `shape`. Collective.
+
+        Shards are cyclic, not blocks. On p ranks, rank q's data-parallel `local` is taken to be
+        x[q::p], so `gather` interleaves the ranks' samples and does not concatenate them. With g
+        for the grid, a model-parallel one is x.reshape(len(x), -1)[g.col::g.width, g.row::g.height]
+        and so is always a matrix.
+        """
         with group_of(grid).agreement() as values:
             placement = Placement(check_shape(shape), grid, check_layout(layout))
-            local = _check_array(local, "local")
-            if local.shape != placement.local_shape:
-                raise ValueError(f"local must have shape {placement.local_shape}")
-            values.update(placement.describe(), call="from_local", dtype=local.dtype)
-        return cls._wrap(local, local.dtype, placement)
+            native = shards.borrow_shard(local, placement, "local")
+            self = cls._wrap(local if hasattr(local, "shape") else native, native.dtype, placement)
+            values.update(call="from_local", **self._describe())
+        return self
 
     @classmethod
     def load(cls, path: _files.Path, grid: Grid, layout: str, *, device: str = "cpu") -> DistArray:
-        """Reads a .npy file in parallel."""
+        """Reads a .npy file in parallel, into NumPy arrays or DeviceArrays. Collective.
+
+        The file may have either order of axes and of bytes. Shards have this machine's byte order.
+        """
         group = group_of(grid)
         with _files.reading(path, group) as file:
             header = npy.read_header(file, group)
             with group.agreement() as values:
                 placement = Placement(header.shape, grid, check_layout(layout))
+                device = _core._choose_device(device, "cpu")
                 values.update(placement.describe())
-            local = stream.read_shard(
-                placement,
-                header.dtype,
-                lambda offset, buffer: file.read_into(header.size + offset, buffer),
-                fortran_order=header.fortran_order,
+            read = stream.shifted(file.read_into, header.size)
+            local: _arrays.Native = stream.read_shard(
+                placement, header.dtype, read, fortran_order=header.fortran_order
             )
+        with group.agreement():
+            if device != "cpu":
+                local = _arrays.to_device(local, device)
         return cls._wrap(local, local.dtype, placement)
 
     @property
@@ -149,48 +166,58 @@ class DistArray:
         return self._placement.index
 
     def gather(self, root: int | None = 0) -> Any:
-        """Returns the whole array on rank `root` and None elsewhere, or on all if root is None."""
-        placement, group = self._placement, self._placement.group
+        """Returns a copy of the whole array on rank `root`, and None elsewhere. Collective.
+
+        With `root=None`, every rank gets one. It has the kind and place of that rank's shard.
+        """
+        old, group = self._placement, self._placement.group
         with group.agreement() as values:
             root = group.check_root(root)
-            values.update(placement.describe(), call="gather", root=root, dtype=self.dtype)
-            source = _matrix(self._local, placement.patch)
-            whole = np.empty(self.shape, self.dtype) if root in (None, group.rank) else None
-            exchange = Exchange(group, self.dtype, placement.size)
-        exchange.run(whole, placement.on_root(root), source, placement.patches)
-        return whole
+            values.update(call="gather", root=root, **self._describe())
+            shape = self.shape if root in (None, group.rank) else None
+            move = self._move(shape, old.on_root(root))
+        return move.run()
 
     def redistribute(self, layout: str, grid: Grid | None = None) -> DistArray:
-        """Returns a copy in `layout`, on `grid` if given."""
-        placement, group = self._placement, self._placement.group
+        """Returns a copy in `layout`. Only entries that change owner are sent. Collective.
+
+        `grid`, if given, is the copy's grid, and must be on the same communicator.
+        """
+        group = self._placement.group
         with group.agreement() as values:
             grid = self.grid if grid is None else grid
             if group_of(grid).comm != group.comm:
-                raise ValueError("grid must be on the same communicator as the array's")
+                raise ValueError(
+                    "grid must be on the same communicator as the array: make it with "
+                    "Grid(a.grid.comm, height), or save the array and load it on the other"
+                )
             new = Placement(self.shape, grid, check_layout(layout))
-            values.update(placement.describe(), call="redistribute", dtype=self.dtype)
-            values.update(new_layout=new.layout, new_height=new.height)
-            source = _matrix(self._local, placement.patch)
-            local = np.empty(new.local_shape, self.dtype)
-            exchange = Exchange(group, self.dtype, placement.size)
-        exchange.run(local, new.patches, source, placement.patches)
-        return self._wrap(local, self.dtype, new)
+            values.update(call="redistribute", **self._describe())
+            values.update({"the new layout": new.layout, "the new height": grid.height})
+            move = self._move(new.local_shape, new.patches)
+        return self._wrap(move.run(), self.dtype, new)
+
+    def _move(self, shape: tuple[int, ...] | None, wanted: list[Patch]) -> shards.Move:
+        old = self._placement
+        return shards.Move(old, self.dtype, self._borrow(), old.patches, self._local, shape, wanted)
 
     def save(self, path: _files.Path) -> None:
-        """Writes a .npy file in parallel, which replaces `path` atomically."""
-        placement, group = self._placement, self._placement.group
+        """Writes a .npy file in parallel. Collective.
+
+        The new file replaces `path` atomically, so an old one survives any failure.
+        """
+        group = self._placement.group
         with group.agreement() as values:
-            values.update(placement.describe(), call="save", dtype=self.dtype)
+            values.update(call="save", **self._describe())
+            local = shards.to_host(self._borrow())
         with _files.replacing(path, group) as file:
             start = npy.write_header(file, group, self.shape, self.dtype)
-            stream.write_shard(
-                placement, self._local, lambda offset, buffer: file.write(start + offset, buffer)
-            )
+            stream.write_shard(self._placement, local, stream.shifted(file.write, start))
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError(
-            "a DistArray is spread over ranks and is not one array: "
-            "use .local for this rank's shard, or .gather() for the whole"
+            "expected a local array, not a DistArray: call a layer on it instead, "
+            "or use .local for this rank's shard or .gather() for the whole"
         )
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
@@ -33,7 +33,10 @@ class Block(NamedTuple):
         return list(cube.transpose((1, 0, 2) if cube.shape[1] <= cube.shape[2] else (2, 0, 1)))
 
 
-NO_BLOCK = Block(0, (0,), "C", [])
+def rounds(blocks: Iterator[Block], ranks: int) -> Iterator[list[Block]]:
+    """Deals the blocks to the ranks in turn. In the last round, some may get an empty one."""
+    while dealt := list(islice(blocks, ranks)):
+        yield dealt + [Block(0, (0,), "C", [])] * (ranks - len(dealt))
 
 
 def block_limit(itemsize: int) -> int:

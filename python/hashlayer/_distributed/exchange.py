@@ -21,21 +21,32 @@ Message = tuple[int, Patch]  # the other rank, and the entries
 
 
 class Exchange:
-    """The buffers for moving an array of so many `entries`. Make it inside an agreement."""
+    """The buffers for moving an array of so many `entries`. Make it inside an agreement.
 
-    def __init__(self, group: _comm.Group, dtype: np.dtype[Any], entries: int) -> None:
+    On a `device` other than the host, the arrays must be there too, and MPI gets GPU addresses.
+    """
+
+    def __init__(
+        self, group: _comm.Group, dtype: np.dtype[Any], entries: int, device: str = "cpu"
+    ) -> None:
         self.group, self.itemsize = group, dtype.itemsize
         self.limit = max(1, min(MESSAGE_BYTES, _comm.MAX_MESSAGE_BYTES) // dtype.itemsize)
-        boxes = np.empty((2, PEERS if group.size > 1 else 0, min(self.limit, entries)), dtype)
-        self.inboxes = boxes[0]
-        # Outboxes take turns even with one peer. Refilling one that a rank on this node has just
-        # read is four times slower, as each line must first be fetched from that rank's cache.
-        self.outboxes = cycle(boxes[1])
+        self.failure: Exception | None = None
+        size, peers = min(self.limit, entries), min(PEERS, group.size - 1)
+        boxes: Sequence[Any]
+        if device == "cpu":
+            # Outboxes take turns even with one peer. Refilling one that a rank on this node has
+            # just read is four times slower, as each line must be won back from that rank's cache.
+            boxes = list(np.empty((peers + PEERS if peers else 0, size), dtype))
+        else:
+            boxes = [_core._device_empty((size,), dtype, device) for _ in range(2 * peers)]
+        self.inboxes, self.outboxes = boxes[:peers], cycle(boxes[peers:])
 
     def run(self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]) -> None:
         """Collective. Rank q has `held[q]` in its `source`, and gets `wanted[q]` in its `target`.
 
         No two ranks may hold the same entry. The arrays are as `_core.copy_patch` takes them.
+        A GPU's failure is raised here alone, but only once the other ranks have had their messages.
         """
         rank, size = self.group.rank, self.group.size
         have, want = held[rank], wanted[rank]
@@ -52,16 +63,25 @@ class Exchange:
                     for (peer, part), inbox in zip(receives, self.inboxes, strict=False)
                 ]
                 for (peer, part), outbox in zip(sends, self.outboxes, strict=False):
-                    _core.copy_patch(part, outbox, part, source, have)
+                    self._copy(part, outbox, part, source, have)
                     requests.append(comm.Isend(self._bytes(outbox, part), peer))
                 # These entries lie between the ones just packed, so they are in cache now.
                 for part in islice(kept, 1):
-                    _core.copy_patch(part, target, want, source, have)
+                    self._copy(part, target, want, source, have)
                 mpi.Request.Waitall(requests)
                 for (_, part), inbox in zip(receives, self.inboxes, strict=False):
-                    _core.copy_patch(part, target, want, inbox, part)
+                    self._copy(part, target, want, inbox, part)
         for part in kept:
-            _core.copy_patch(part, target, want, source, have)
+            self._copy(part, target, want, source, have)
+        if self.failure is not None:
+            raise self.failure
+
+    def _copy(self, part: Patch, target: Any, wanted: Patch, source: Any, held: Patch) -> None:
+        try:
+            if self.failure is None:
+                _core.copy_patch(part, target, wanted, source, held)
+        except Exception as error:
+            self.failure = error
 
     def _rounds(
         self, own: Patch, others: Sequence[Patch], peers: list[int]
@@ -72,4 +92,7 @@ class Exchange:
             yield [(peer, part) for peer, part in zip(peers, parts, strict=True) if part]
 
     def _bytes(self, box: Any, part: Patch) -> list[Any]:
-        return [box.view(np.uint8), count(part) * self.itemsize, _comm.mpi().BYTE]
+        mpi, size = _comm.mpi(), count(part) * self.itemsize
+        if isinstance(box, np.ndarray):
+            return [box.view(np.uint8), size, mpi.BYTE]
+        return [mpi.buffer.fromaddress(box._address, size), size, mpi.BYTE]

@@ -10,22 +10,22 @@ rank, all raise.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import NO_BLOCK, Block, block_limit, c_blocks, fortran_blocks
+from .blocks import Block, block_limit, c_blocks, fortran_blocks, rounds
 from .exchange import Exchange
 from .placement import NOTHING, Patch, Placement
 
 Transfer = Callable[[int, memoryview], object]
 
 
-def _rounds(blocks: Iterator[Block], ranks: int) -> Iterator[list[Block]]:
-    while dealt := list(islice(blocks, ranks)):
-        yield dealt + [NO_BLOCK] * (ranks - len(dealt))
+def shifted(transfer: Transfer, start: int) -> Transfer:
+    """The same transfer, for an array that begins `start` bytes further on."""
+    return lambda offset, buffer: transfer(start + offset, buffer)
 
 
 def _steps(dealt: list[Block], matrices: list[NDArray[Any]]) -> Iterator[tuple[Any, list[Patch]]]:
@@ -53,7 +53,7 @@ def read_shard(
         buffer = local.reshape(-1) if in_place else np.empty(limit, native)
         exchange = Exchange(group, native, placement.size)
 
-    for dealt in _rounds((fortran_blocks if fortran_order else c_blocks)(shape, limit), group.size):
+    for dealt in rounds((fortran_blocks if fortran_order else c_blocks)(shape, limit), group.size):
         block = dealt[group.rank]
         entries = buffer[block.first if in_place else 0 :][: block.size]
         with group.agreement():
@@ -80,7 +80,7 @@ def write_shard(placement: Placement, local: NDArray[Any], write: Transfer) -> N
         buffer = local.reshape(-1) if in_place else np.empty(limit, local.dtype)
         exchange = Exchange(group, local.dtype, placement.size)
 
-    for dealt in _rounds(c_blocks(placement.shape, limit), group.size):
+    for dealt in rounds(c_blocks(placement.shape, limit), group.size):
         block = dealt[group.rank]
         entries = buffer[block.first if in_place else 0 :][: block.size]
         if not in_place:

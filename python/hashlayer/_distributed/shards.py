@@ -1,0 +1,137 @@
+"""Shards of any library, on the host or on a GPU, and how they enter and leave an exchange."""
+
+import ctypes
+import importlib
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from .. import _arrays, _comm, _core, _files
+from .exchange import Exchange
+from .placement import Patch, Placement
+
+# For each adapter, the module whose from_dlpack() makes its kind of array.
+_LIBRARIES = {"pytorch": "torch", "cupy": "cupy", "jax": "jax.numpy"}
+
+
+def borrow(x: object, name: str) -> _arrays.Native:
+    """The memory of an array that can be distributed."""
+    if x is None or isinstance(x, np.ma.MaskedArray):
+        raise TypeError(f"{name} must be an array without a mask, not {type(x).__name__}")
+    native = _arrays.borrow(x)
+    if native.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold integers, floats or other numbers, not {native.dtype}")
+    return native
+
+
+def borrow_shard(local: object, placement: Placement, name: str) -> _arrays.Native:
+    """The same for an array that must be this rank's shard."""
+    native = borrow(local, name)
+    if native.shape != placement.local_shape:
+        rows, columns = (f"{patch.start}::{patch.step}" for patch in placement.patch)
+        raise ValueError(
+            f"{name} must have shape {placement.local_shape}, for the cyclic {placement.layout} "
+            f"shard (samples {rows}, features {columns}) of an array of shape {placement.shape}, "
+            f"not {native.shape}"
+        )
+    return native
+
+
+def to_host(native: _arrays.Native) -> Any:
+    """Waits for the whole GPU, since a shard may have been written on any stream."""
+    _arrays.synchronize(native)
+    return _arrays.to_host(native)
+
+
+def library_of(x: object) -> str | None:
+    """A name from which another rank can make `x`'s kind of array."""
+    return _LIBRARIES.get(type(_arrays.kind_of(x)).__module__.rpartition(".")[2])
+
+
+def example(library: str | None, device: str) -> Any:
+    """A small array of that library, or a plain one, on `device`."""
+    shape, dtype = (1,), np.dtype(np.uint8)
+    native = (
+        np.empty(shape, dtype) if device == "cpu" else _core._device_empty(shape, dtype, device)
+    )
+    return native if library is None else importlib.import_module(library).from_dlpack(native)
+
+
+def _mpi_takes_gpu_memory() -> bool:
+    """Whether the user has opted in. An MPI library that is not CUDA-aware would crash."""
+    name = "HASHLAYER_CUDA_AWARE_MPI"
+    choice = os.environ.get(name) or "0"
+    if choice not in ("0", "1", "force"):
+        raise ValueError(f"{name} must be 0, 1 or force, not {choice!r}")
+    if choice == "1":
+        query = getattr(ctypes.CDLL(_comm.mpi().__file__), "MPIX_Query_cuda_support", None)
+        if query is not None and not query():
+            raise ValueError(
+                f"{name} is 1, but the MPI library says that it is not CUDA-aware: unset it to go "
+                "through the host, or set it to force if the library is wrong"
+            )
+    return choice != "0"
+
+
+def _laid_out(source: _arrays.Native, held: Patch, device: str) -> _arrays.Native:
+    """`source` on `device`, in a form that `_core.copy_patch` takes."""
+    shape = len(held[0]), len(held[1])
+    if device == "cpu":
+        return to_host(source).reshape(shape)
+    _arrays.synchronize(source)
+    dense = tuple(
+        source.dtype.itemsize * math.prod(source.shape[axis + 1 :]) for axis in range(source.ndim)
+    )
+    return source if source.shape == shape or source.strides == dense else _arrays.to_device(source)
+
+
+class Move:
+    """An exchange into a new array. Make it inside an agreement, and then run it.
+
+    Rank q has `held[q]` in `source`, and gets `wanted[q]` in an array of `shape` that has the kind
+    and place of `like`. `source` and `shape` are None on a rank that has or gets nothing. Given
+    lists of one patch, a rank works alone.
+    """
+
+    def __init__(
+        self,
+        placement: Placement,
+        dtype: np.dtype[Any],
+        source: _arrays.Native | None,
+        held: list[Patch],
+        like: object,
+        shape: tuple[int, ...] | None,
+        wanted: list[Patch],
+    ) -> None:
+        self.group = group = placement.group
+        self.like, self.result, self.target = like, None, None
+        if shape is not None:
+            model = _arrays.borrow(like)
+            own = dtype if model.device == "cpu" else dtype.newbyteorder("=")
+            self.result, self.target = _arrays.kind_of(like).empty(like, model, shape, own)
+        if held == wanted and len(held) > 1:  # nothing changes owner
+            held = wanted = [held[group.rank]]
+        ranks = group if len(held) > 1 else _files.ALONE
+
+        # Messages are the same wherever they are packed, so each rank chooses for itself.
+        places = {array.device for array in (source, self.target) if array is not None}
+        device = places.pop() if len(places) == 1 else "cpu"
+        if device != "cpu" and ranks.size > 1 and not _mpi_takes_gpu_memory():
+            device = "cpu"
+        self.held, self.wanted = held, wanted
+        self.source = None if source is None else _laid_out(source, held[ranks.rank], device)
+        is_staged = self.target is not None and self.target.device != device
+        self.landing = np.empty(shape or (), dtype) if is_staged else self.target
+        self.exchange = Exchange(ranks, dtype, placement.size, device)
+
+    def run(self) -> Any:
+        """Returns the new array, or None. Collective."""
+        with self.group.agreement():
+            self.exchange.run(self.landing, self.wanted, self.source, self.held)
+            if self.target is None or self.landing is None:
+                return None
+            if self.landing is not self.target:
+                _core._copy(self.landing, self.target)
+            return _arrays.kind_of(self.like).finish(self.like, self.result)
