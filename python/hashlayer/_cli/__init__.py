@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from hashlayer import __version__
-from hashlayer._cli import demo, verify
+from hashlayer._cli import demo, hash, verify
 
-_COMMANDS = {"verify": verify}
+_COMMANDS = {"hash": hash, "verify": verify}
 
 
 def main() -> int:

@@ -1,0 +1,139 @@
+"""Hash a .npy file of any size into another, alone or under mpiexec."""
+
+import argparse
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from .. import _files
+from .._core import Counter, Timer, UniformHash
+from .._distributed import DistArray, Grid, npy, stream
+from .._distributed.blocks import block_limit, c_blocks, rounds
+from .._distributed.grid import group_of
+from .._distributed.placement import LAYOUTS, Placement
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", metavar="IN.npy", help="a float32 or float64 array")
+    parser.add_argument("output", metavar="OUT.npy", help="replaced once all is written")
+    parser.add_argument(
+        "--layout",
+        choices=LAYOUTS,
+        type=str.lower,
+        help="deal the entries to the ranks in this layout before hashing them; the result is the "
+        "same (default: each rank hashes what it reads, which is faster)",
+    )
+    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar and no tables")
+
+
+class _Meter:
+    """Counts and times each stage. An idle or slow rank shows in the least and the most."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.counter, self.timer = Counter(grid.comm), Timer(grid.comm)
+
+    @contextmanager
+    def stage(self, name: str, counted: str, amount: int) -> Iterator[None]:
+        with self.timer(name, ["min", "max"]):
+            yield
+        self.counter.add(counted, amount, ["sum", "min", "max"])
+
+    def metered(self, transfer: stream.Transfer, name: str, counted: str) -> stream.Transfer:
+        def call(offset: int, buffer: memoryview) -> None:
+            with self.stage(name, counted, len(buffer)):
+                transfer(offset, buffer)
+
+        return call
+
+
+class _Job:
+    """Hashes entries in the order in which they lie in the file, which the result then shares.
+
+    Each way of doing so yields, as it goes, how many more entries the ranks have finished.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        layer: UniformHash,
+        header: npy.Header,
+        meter: _Meter,
+        read: stream.Transfer,
+        write: stream.Transfer,
+    ) -> None:
+        self.grid, self.group, self.layer, self.meter = grid, group_of(grid), layer, meter
+        self.shape = header.shape[::-1] if header.fortran_order else header.shape
+        self.dtype, self.limit = header.dtype, block_limit(header.dtype.itemsize)
+        self.read = meter.metered(read, "read", "bytes read")
+        self.write = meter.metered(write, "write", "bytes written")
+
+    def by_blocks(self) -> Iterator[int]:
+        """Each rank hashes the blocks that it reads."""
+        with self.group.agreement():
+            source, target = (np.empty(self.limit, t) for t in (self.dtype, self.layer.dtype))
+        for dealt in rounds(c_blocks((math.prod(self.shape),), self.limit), self.group.size):
+            own = dealt[self.group.rank]
+            x, y, offset = source[: own.size], target[: own.size], own.first * self.dtype.itemsize
+            with self.group.agreement():
+                self.read(offset, x.view(np.uint8).data)
+                with self.meter.stage("hash", "entries hashed", x.size):
+                    self.layer.forward(x, y)
+                self.write(offset, y.view(np.uint8).data)
+            yield sum(block.size for block in dealt)
+
+    def by_slabs(self) -> Iterator[int]:
+        """Each slab of the file becomes a DistArray, of which no rank has more than a block."""
+        features = math.prod(self.shape[1:])
+        height = Placement((1,), self.grid, self.layer.layout).height
+        samples = self.limit // max(1, math.ceil(features / height)) * (self.group.size // height)
+        for slab in c_blocks(self.shape, samples * features or self.limit * height):
+            placement = Placement(slab.box, self.grid, self.layer.layout)
+            offset = slab.first * self.dtype.itemsize
+            local = stream.read_shard(placement, self.dtype, stream.shifted(self.read, offset))
+            with self.meter.stage("hash", "entries hashed", local.size):
+                y = self.layer(DistArray._wrap(local, local.dtype, placement))
+            stream.write_shard(placement, y.local, stream.shifted(self.write, offset))
+            yield slab.size
+
+
+def _hash_file(args: argparse.Namespace, grid: Grid, meter: _Meter) -> None:
+    from tqdm import tqdm
+
+    group = group_of(grid)
+    with _files.reading(args.input, group) as source:
+        header = npy.read_header(source, group)
+        with group.agreement() as values:
+            if header.dtype.name not in ("float32", "float64"):
+                raise TypeError(
+                    f"{source.path} must hold float32 or float64, not {header.dtype}: a cast "
+                    "changes the hash, so convert the file yourself"
+                )
+            layer = UniformHash(header.dtype.name, args.layout or LAYOUTS[0], args.device)
+            values.update(layout=args.layout, quiet=args.quiet)
+        with _files.replacing(args.output, group) as target:
+            start = npy.write_header(target, group, header.shape, layer.dtype, header.fortran_order)
+            read = stream.shifted(source.read_into, header.size)
+            job = _Job(grid, layer, header, meter, read, stream.shifted(target.write, start))
+            hidden = args.quiet or group.rank > 0
+            with tqdm(total=header.data_size, unit="B", unit_scale=True, disable=hidden) as bar:
+                for entries in job.by_slabs() if args.layout else job.by_blocks():
+                    bar.update(entries * header.dtype.itemsize)
+
+
+def run(args: argparse.Namespace) -> int:
+    grid = Grid()
+    meter = _Meter(grid)
+    try:
+        with meter.timer("total", ["min", "max"]):
+            _hash_file(args, grid, meter)
+    except (OSError, TypeError, ValueError):
+        if group_of(grid).rank == 0:  # every rank has the same error, and once is enough
+            raise
+        return 1
+    if not args.quiet:
+        meter.counter.aggregate_and_print()
+        meter.timer.aggregate_and_print()
+    return 0
