@@ -10,6 +10,7 @@ import pytest
 import hashlayer as hl
 from hashlayer._distributed import exchange
 from support.distributed import (
+    LAYOUTS,
     assert_holds,
     assert_identical,
     message_limit,
@@ -53,6 +54,7 @@ def cases(comm, arrays=ARRAYS):
 def test_default_grid_is_lbanns(comm):
     height = {1: 1, 2: 1, 3: 1, 4: 2, 6: 2, 7: 7}[comm.size]
     grid = hl.Grid()
+    assert hl.reference.grid_height(comm.size) == height
     assert (grid.comm, grid.height, grid.width) == (comm, height, comm.size // height)
     assert (grid.row, grid.col) == (comm.rank % height, comm.rank // height)
 
@@ -137,3 +139,14 @@ def test_load_takes_c_and_fortran_order_in_either_byte_order(comm):
             on_rank_0(comm, np.save, folder / "x.npy", stored)
             for grid, layout in targets:
                 assert_holds(hl.DistArray.load(folder / "x.npy", grid, layout), x, grid, layout)
+
+
+@on_every_rank_count
+def test_the_hash_is_that_of_one_process_in_any_layout(comm):
+    floats = [x for x in ARRAYS if x.dtype.kind == "f"] + [noise((2, 13), "float64")]
+    for (x, grid, layout), own in itertools.product(cases(comm, floats), LAYOUTS):
+        layer, expected = hl.UniformHash(x.dtype, own), hl.reference.uniform_hash(x)
+        y = layer(spread(x, grid, layout))
+        assert_holds(y, expected, grid, own)
+        assert_identical(y.gather(root=None), expected)
+        assert_holds(layer.backward(y), np.zeros_like(x), grid, layout)

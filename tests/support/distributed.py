@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import resource
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -11,7 +12,7 @@ import pytest
 
 import hashlayer as hl
 from hashlayer import _comm
-from hashlayer.reference._layout import shard
+from hashlayer.reference import shard
 
 LAYOUTS = ("data_parallel", "model_parallel")
 
@@ -54,6 +55,16 @@ def assert_holds(array, x, grid, layout):
 def message_limit(size):
     """Lowers the most bytes in a message, and with it the size of a file's blocks."""
     return mock.patch.object(_comm, "MAX_MESSAGE_BYTES", size)
+
+
+@contextlib.contextmanager
+def file_size_limit(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @contextlib.contextmanager
