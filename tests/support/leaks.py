@@ -33,6 +33,8 @@ def assert_no_leak(call, *watched, raises=None, calls=300):
                 call()
                 assert raises is None, f"expected {raises}"
         gc.collect()
+        # The cache of type attributes keeps the last few thousand names that C code looked up.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return [sys.getallocatedblocks(), _malloc_bytes() // 16, *map(sys.getrefcount, watched)]
 
     gc.freeze()  # else each collection walks everything that the other tests imported
