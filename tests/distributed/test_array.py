@@ -177,20 +177,19 @@ def test_one_process_works_without_mpi(tmp_path):
 def repeat_calls(comm):
     from mpi4py import MPI
 
-    def cycle(grid, rounds):
+    def cycle(grid):
         a = hl.DistArray.scatter(X, grid, DATA)
-        for _ in range(rounds):
-            layer.backward(layer(a)).gather(root=None)
+        layer.backward(layer(a)).gather(root=None)
 
     layer, alone = hl.UniformHash(layout=MODEL), hl.Grid(MPI.COMM_SELF)
-    assert_no_leak(lambda: cycle(alone, 1), X, alone, layer, calls=100)
+    assert_no_leak(lambda: cycle(alone), X, alone, layer, calls=100)
     assert_no_leak(lambda: hl.DistArray.from_local(X, 3, alone, DATA), X, alone, raises=ValueError)
 
     # Both ranks must make the same calls, which assert_no_leak's early return does not promise.
-    grid = hl.Grid(comm, 2)
-    blocks = []
+    a, blocks = spread(X, hl.Grid(comm, 2), DATA), []
     for _ in range(4):
-        cycle(grid, 100)
+        for _ in range(100):
+            a.redistribute(MODEL).gather(root=None)
         gc.collect()
         blocks.append(sys.getallocatedblocks())
     assert np.diff(blocks).min() < 50
