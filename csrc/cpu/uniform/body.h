@@ -6,12 +6,18 @@
 #include "cpu/uniform/uniform.h"
 #include "hash/value.h"
 
-enum { BATCH = HL_WAYS * HL_LANES };
+enum { BATCH = HL_WAYS * HL_LANES, AHEAD = 2048 /* bytes */ };
 
 HL_INLINE void hash_batch(const hl_md5_plan *plan, int size, const char *in, char *out)
 {
     const int64_t vector = sizeof(hl_lanes);
     hl_lanes words[HL_WAYS][16], low[HL_WAYS], high[HL_WAYS];
+    /* The accesses come in bursts, a whole batch apart, which the hardware's prefetcher misses. */
+    HL_UNROLL
+    for (int line = 0; line < size * BATCH; line += 64) {
+        __builtin_prefetch((const void *)((uintptr_t)in + AHEAD + line));
+        __builtin_prefetch((const void *)((uintptr_t)out + AHEAD + line));
+    }
     HL_UNROLL
     for (int way = 0; way < HL_WAYS; way++, in += size * HL_LANES) {
         if (size == 4)
