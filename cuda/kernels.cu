@@ -2,6 +2,7 @@
 #include "common.cuh"
 
 #include "copy.cuh"
+#include "ids.cuh"
 #include "uniform.cuh"
 
 // The driver checks neither names nor argument types, so the compiler holds them to the list.

@@ -3,9 +3,11 @@
 #define HL_GPU_ARGUMENTS_KERNELS_H
 
 #include "gpu/arguments/entrywise.h"
+#include "gpu/arguments/ids.h"
 
 /* clang-format off */
 #define HL_KERNELS(X) \
+    HL_IDS_KERNELS(X) \
     HL_ENTRYWISE_KERNELS(X)
 /* clang-format on */
 

@@ -3,7 +3,8 @@
 Slow, and independent of the C code: it is what tests compare against.
 """
 
+from hashlayer.reference import ids
 from hashlayer.reference._layout import grid_height, shard
 from hashlayer.reference._values import uniform_hash
 
-__all__ = ["grid_height", "shard", "uniform_hash"]
+__all__ = ["grid_height", "ids", "shard", "uniform_hash"]

@@ -1,0 +1,92 @@
+#include "array/column.h"
+
+#include <stddef.h>
+
+static void locate_in_view(const hl_view *view, int64_t first, int count, const char **entries)
+{
+    int last = view->ndim - 1;
+    int64_t index[HL_MAX_DIMS], offset = 0;
+    for (int d = last; d >= 0; d--) {
+        index[d] = first % view->shape[d];
+        first /= view->shape[d];
+        offset += index[d] * view->strides[d];
+    }
+    for (int done = 0; done < count;) {
+        int64_t stride = view->strides[last], left = view->shape[last] - index[last];
+        int run = left < count - done ? (int)left : count - done;
+        const char *start = view->data + offset;
+        for (int i = 0; i < run; i++)
+            entries[done + i] = start + i * stride;
+        done += run;
+        offset -= index[last] * stride;
+        index[last] = 0;
+        for (int d = last - 1; d >= 0; d--) {
+            offset += view->strides[d];
+            if (++index[d] < view->shape[d])
+                break;
+            offset -= index[d] * view->strides[d];
+            index[d] = 0;
+        }
+    }
+}
+
+static void apply_mask(const hl_view *mask, int64_t first, int count, const char **entries)
+{
+    uint8_t masked[512];
+    for (int done = 0; done < count; done += sizeof masked) {
+        int run = count - done < (int)sizeof masked ? count - done : (int)sizeof masked;
+        hl_view_read(mask, first + done, run, masked);
+        for (int i = 0; i < run; i++)
+            entries[done + i] = masked[i] ? NULL : entries[done + i];
+    }
+}
+
+static bool is_valid(const hl_column *column, int64_t i)
+{
+    uint64_t bit = column->first_bit + i;
+    return !column->validity || column->validity[bit / 8] >> bit % 8 & 1;
+}
+
+/* Inlined with a constant `width`, an index is one load. */
+static inline __attribute__((always_inline)) int look_up(const hl_column *column, int width,
+                                                         int count, const char **entries)
+{
+    const hl_column values = *column->dictionary;
+    bool is_signed = column->kind == HL_SIGNED;
+    for (int i = 0; i < count; i++) {
+        if (!entries[i])
+            continue;
+        int64_t index = is_signed ? hl_read_signed(entries[i], width)
+                                  : (int64_t)hl_read_unsigned(entries[i], width);
+        if (index < 0 || index >= values.count)
+            return i;
+        bool present = values.kind != HL_NOTHING && is_valid(&values, index);
+        entries[i] = present ? values.entries + index * values.width : NULL;
+    }
+    return count;
+}
+
+int hl_column_locate(const hl_column *column, int64_t first, int count, const char **entries)
+{
+    int64_t width = column->width;
+    if (column->view) {
+        locate_in_view(column->view, first, count, entries);
+    } else if (column->kind == HL_NOTHING) {
+        memset(entries, 0, count * sizeof *entries);
+    } else {
+        const char *entry = column->entries + first * width;
+        for (int i = 0; i < count; i++, entry += width)
+            entries[i] = entry;
+    }
+    if (column->mask)
+        apply_mask(column->mask, first, count, entries);
+    for (int i = 0; column->validity && i < count; i++)
+        entries[i] = is_valid(column, first + i) ? entries[i] : NULL;
+
+    if (!column->dictionary)
+        return count;
+    return width == 1   ? look_up(column, 1, count, entries)
+           : width == 2 ? look_up(column, 2, count, entries)
+           : width == 4 ? look_up(column, 4, count, entries)
+                        : look_up(column, 8, count, entries);
+}

@@ -1,0 +1,86 @@
+#include "cpu/ids/text.h"
+
+enum { MAX_LIMBS = 8, BILLION = 1000000000 };
+
+static void negate(uint32_t *limbs, int count)
+{
+    uint64_t carry = 1;
+    for (int i = 0; i < count; i++, carry >>= 32) {
+        carry += (uint32_t)~limbs[i];
+        limbs[i] = (uint32_t)carry;
+    }
+}
+
+/* Divides in place, and returns the remainder. */
+static uint32_t take_nine_digits(uint32_t *limbs, int count)
+{
+    uint64_t rest = 0;
+    for (int i = count - 1; i >= 0; i--) {
+        rest = rest << 32 | limbs[i];
+        limbs[i] = (uint32_t)(rest / BILLION);
+        rest %= BILLION;
+    }
+    return (uint32_t)rest;
+}
+
+int64_t hl_write_integer(char *to, const void *integer, int64_t width, bool is_signed)
+{
+    uint32_t limbs[MAX_LIMBS];
+    int count = (int)width / 4;
+    memcpy(limbs, integer, width);
+    bool negative = is_signed && limbs[count - 1] >> 31;
+    if (negative)
+        negate(limbs, count);
+
+    char digits[HL_INTEGER_TEXT], *end = digits + sizeof digits, *start = end;
+    while (count > 0) {
+        uint32_t group = take_nine_digits(limbs, count);
+        while (count > 0 && limbs[count - 1] == 0)
+            count--;
+        for (int i = 0; i < 9 && (count > 0 || group > 0 || i == 0); i++, group /= 10)
+            *--start = (char)('0' + group % 10);
+    }
+    if (negative)
+        *--start = '-';
+    memcpy(to, start, end - start);
+    return end - start;
+}
+
+int64_t hl_write_uuid(char *to, const char *bytes)
+{
+    static const int places[8] = {0, 4, 9, 14, 19, 24, 28, 32}; /* of each four digits */
+    to[8] = to[13] = to[18] = to[23] = '-';
+    for (int i = 0; i < 4; i++) {
+        uint64_t digits = hl_hex_digits((uint32_t)hl_read_unsigned(bytes + 4 * i, 4));
+        memcpy(to + places[2 * i], &(uint32_t){(uint32_t)digits}, 4);
+        memcpy(to + places[2 * i + 1], &(uint32_t){(uint32_t)(digits >> 32)}, 4);
+    }
+    return HL_UUID_TEXT;
+}
+
+static inline __attribute__((always_inline)) int64_t encode(char *to, const char *points, int width,
+                                                            int64_t count)
+{
+    uint8_t *next = (uint8_t *)to;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t point = hl_read_unsigned(points + i * width, width);
+        if (point < 0x80) {
+            *next++ = point;
+            continue;
+        }
+        if (point > 0x10ffff || (point >= 0xd800 && point < 0xe000))
+            return -1;
+        int trailing = 1 + (point >= 0x800) + (point >= 0x10000);
+        *next++ = 0xff80 >> trailing | point >> 6 * trailing;
+        while (trailing-- > 0)
+            *next++ = 0x80 | (point >> 6 * trailing & 0x3f);
+    }
+    return (char *)next - to;
+}
+
+int64_t hl_write_utf8(char *to, const char *points, int width, int64_t count)
+{
+    return width == 1   ? encode(to, points, 1, count)
+           : width == 2 ? encode(to, points, 2, count)
+                        : encode(to, points, 4, count);
+}
