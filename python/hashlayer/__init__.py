@@ -1,12 +1,14 @@
 """Random numbers by hashing: the same bits on any CPU, GPU, rank count and release."""
 
-import importlib
-from typing import Any
+import importlib as _importlib
+import typing as _typing
 
 from hashlayer._core import (
+    Counter,
     DeviceArray,
     DeviceError,
     Layer,
+    Timer,
     UniformHash,
     backends,
     get_backend,
@@ -21,24 +23,81 @@ __version__ = "0.1.0"
 # Imported on first use, so that `import hashlayer` costs next to nothing.
 _SUBMODULES = ("cuda", "ids", "init", "lbann", "reference", "sql", "torch")
 _HOMES = {
-    "_core": ("Counter", "Timer"),
-    "_config": ("show_config",),
-    "_layer": ("Backprop",),
-    "_registry": ("create_layer", "register_layer", "registered_layers"),
-    "_measure": ("FlatPrinter", "JsonPrinter", "Report", "TablePrinter", "counter", "timer"),
-    "_distributed": ("DistArray", "Grid"),
-    "_table": ("RandomTable",),
-    "_projection": ("RandomProjection",),
-    "_weights": ("Weights", "WeightsTypeError"),
     "_checkpoint": ("CheckpointError", "load", "save"),
+    "_config": ("show_config",),
+    "_distributed": ("DistArray", "Grid"),
+    "_layer": ("Backprop",),
+    "_measure": ("FlatPrinter", "JsonPrinter", "Report", "TablePrinter", "counter", "timer"),
+    "_projection": ("RandomProjection",),
+    "_registry": ("create_layer", "register_layer", "registered_layers"),
+    "_table": ("RandomTable",),
+    "_weights": ("Weights", "WeightsTypeError"),
 }
 
+# Without lbann and torch, which need extras.
+__all__ = [
+    "Backprop",
+    "CheckpointError",
+    "Counter",
+    "DeviceArray",
+    "DeviceError",
+    "DistArray",
+    "FlatPrinter",
+    "Grid",
+    "JsonPrinter",
+    "Layer",
+    "RandomProjection",
+    "RandomTable",
+    "Report",
+    "TablePrinter",
+    "Timer",
+    "UniformHash",
+    "Weights",
+    "WeightsTypeError",
+    "backends",
+    "counter",
+    "create_layer",
+    "cuda",
+    "get_backend",
+    "get_num_threads",
+    "ids",
+    "init",
+    "load",
+    "reference",
+    "register_layer",
+    "registered_layers",
+    "save",
+    "set_backend",
+    "set_num_threads",
+    "show_config",
+    "sql",
+    "timer",
+    "uniform_hash",
+]
 
-def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return importlib.import_module(f"{__name__}.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            value = globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
-            return value
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if _typing.TYPE_CHECKING:
+    from hashlayer import cuda, ids, init, reference, sql
+    from hashlayer import lbann as lbann
+    from hashlayer import torch as torch
+    from hashlayer._checkpoint import CheckpointError, load, save
+    from hashlayer._config import show_config
+    from hashlayer._distributed import DistArray, Grid
+    from hashlayer._layer import Backprop
+    from hashlayer._measure import FlatPrinter, JsonPrinter, Report, TablePrinter, counter, timer
+    from hashlayer._projection import RandomProjection
+    from hashlayer._registry import create_layer, register_layer, registered_layers
+    from hashlayer._table import RandomTable
+    from hashlayer._weights import Weights, WeightsTypeError
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"{__name__}.{name}")
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(_importlib.import_module(f"{__name__}.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

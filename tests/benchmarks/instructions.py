@@ -52,8 +52,8 @@ def report(cubins, architecture):
             alu = sum(mix[opcode] for opcode in ALU)
             common = ", ".join(f"{opcode} {n / width:.0f}" for opcode, n in mix.most_common(5))
             print(
-                f"{variant:<13}{dtype} {mix.total() / width:4.0f} in all, {alu / width:3.0f} on the "
-                f"ALU pipe, {mix['LDL'] + mix['STL']} to local memory: {common}"
+                f"{variant:<13}{dtype} {mix.total() / width:4.0f} in all, {alu / width:3.0f} on "
+                f"the ALU pipe, {mix['LDL'] + mix['STL']} to local memory: {common}"
             )
 
 
