@@ -144,6 +144,19 @@ static PyObject *checked_dims(hl_layer *self, PyObject *dims)
     return hl_py_seam(hl_layer_state(self), "_layer.checked_dims", "(O)", dims);
 }
 
+/* Steals `input`, which is checked already. Either may be NULL, with an exception set. */
+static PyObject *store_dims(hl_layer *self, PyObject *input, PyObject *unchecked_output)
+{
+    PyObject *output = input && unchecked_output ? checked_dims(self, unchecked_output) : NULL;
+    if (!output) {
+        Py_XDECREF(input);
+        return NULL;
+    }
+    hl_layer_set(self, HL_INPUT_DIMS, input);
+    hl_layer_set(self, HL_OUTPUT_DIMS, output);
+    Py_RETURN_NONE;
+}
+
 static PyObject *setup(hl_layer *self, PyObject *args, PyObject *kwargs)
 {
     PyObject *given;
@@ -154,15 +167,17 @@ static PyObject *setup(hl_layer *self, PyObject *args, PyObject *kwargs)
     PyObject *input = checked_dims(self, given);
     PyObject *computed =
         input ? PyObject_CallMethod((PyObject *)self, "compute_output_dims", "(O)", input) : NULL;
-    PyObject *output = computed ? checked_dims(self, computed) : NULL;
+    PyObject *result = store_dims(self, input, computed);
     Py_XDECREF(computed);
-    if (!output) {
-        Py_XDECREF(input);
+    return result;
+}
+
+static PyObject *set_dims(hl_layer *self, PyObject *args)
+{
+    PyObject *input, *output;
+    if (hl_layer_check(self) < 0 || !PyArg_ParseTuple(args, "OO", &input, &output))
         return NULL;
-    }
-    hl_layer_set(self, HL_INPUT_DIMS, input);
-    hl_layer_set(self, HL_OUTPUT_DIMS, output);
-    Py_RETURN_NONE;
+    return store_dims(self, checked_dims(self, input), output);
 }
 
 static PyObject *forward(hl_layer *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
@@ -246,7 +261,6 @@ static PyObject *hash_backward(hl_layer *self, PyObject *grad)
 THROUGH_SEAM(copy, "_layer.copy")
 THROUGH_SEAM(to_config, "_registry.to_config")
 THROUGH_SEAM(reduce, "_layer.reduce")
-THROUGH_SEAM(set_state, "_layer.set_state")
 THROUGH_SEAM(describe, "_layer.describe")
 THROUGH_SEAM(equals, "_layer.equals")
 
@@ -340,8 +354,8 @@ static PyMethodDef layer_methods[] = {
     {"_check_gradient", HL_PY_METHOD(check_gradient_method), METH_VARARGS,
      "_check_gradient($self, shape, dtype, /)\n--\n\nbackward()'s checks, on a whole gradient."},
     {"__reduce__", HL_PY_METHOD(reduce), METH_NOARGS, "__reduce__($self, /)\n--\n\nFor pickle."},
-    {"__setstate__", HL_PY_METHOD(set_state), METH_O,
-     "__setstate__($self, state, /)\n--\n\nFor pickle."},
+    {"_set_dims", HL_PY_METHOD(set_dims), METH_VARARGS,
+     "_set_dims($self, input_dims, output_dims, /)\n--\n\nFor pickle: what setup() found."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copyreg
 import enum
 import operator
 from collections.abc import Iterable
@@ -113,17 +112,18 @@ def equals(a: Layer, b: Layer) -> bool:
 
 
 def reduce(layer: Layer) -> tuple[Any, ...]:
-    """A subclass's own attributes travel too, so it needs neither a config nor registering."""
-    state = (_arguments(layer), _links(layer), object.__getstate__(layer))
-    return copyreg.__newobj__, (type(layer),), state  # type: ignore[attr-defined]
+    """A subclass's own attributes travel as any object's do, so it need not be registered."""
+    arguments = (type(layer), _arguments(layer), _links(layer), layer.output_dims)
+    return rebuild, arguments, layer.__getstate__()
 
 
-def set_state(layer: Layer, state: tuple[Any, ...]) -> None:
-    arguments, (parents, children, weights, input_dims), own = state
+def rebuild(
+    cls: type[Layer], arguments: dict[str, Any], links: tuple[Any, ...], output_dims: object
+) -> Layer:
+    """Pickles name this function. It runs no code of `cls`, whose own attributes come later."""
+    layer = Layer.__new__(cls)
     Layer.__init__(layer, **arguments)
-    layer.parents, layer.children, layer.weights = parents, children, weights
-    for attributes in own if isinstance(own, tuple) else (own,):  # __dict__, and any __slots__
-        for name, value in (attributes or {}).items():
-            object.__setattr__(layer, name, value)
+    layer.parents, layer.children, layer.weights, input_dims = links
     if input_dims is not None:
-        Layer.setup(layer, input_dims)
+        layer._set_dims(input_dims, output_dims)
+    return layer

@@ -5,20 +5,25 @@ from __future__ import annotations
 import difflib
 import functools
 import importlib
+import inspect
 import itertools
-import json
+import math
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from hashlayer._core import Layer, UniformHash, _device_name
+from hashlayer._layer import checked_names
 
 L = TypeVar("L", bound=type[Layer])
 
 _DTYPES = {"float32": "float", "float64": "double"}
 _LAYOUTS = {"data_parallel": "DATA_PARALLEL", "model_parallel": "MODEL_PARALLEL"}
 _DEVICES = {"cpu": "El::Device::CPU", "cuda": "El::Device::GPU", "auto": "auto"}
-_RESERVED = {"type_name", "dtype", "layout", "device", "name", "parents", "children", "input_dims"}
+COMMON_KEYS = {"type_name", "name", "device", "parents", "children", "input_dims"}  # of a config
+_RESERVED = COMMON_KEYS | {"dtype", "layout"}
 
 # Our own layers that are written in Python, and the modules that register them.
 _BUILT_IN: dict[str, str] = {}
@@ -61,7 +66,7 @@ def register_layer(name: str) -> Callable[[L], L]:
         raise ValueError(f"a layer's registered name must be like 'scale_layer', not {name!r}")
 
     def register(cls: L) -> L:
-        if not (isinstance(cls, type) and issubclass(cls, Layer)):
+        if not (isinstance(cls, type) and issubclass(cls, Layer)) or cls is Layer:
             raise TypeError(f"only a subclass of hashlayer.Layer can be registered, not {cls!r}")
         if (family := _family_of(cls)) is not None:
             raise ValueError(f"{cls.__name__} is registered already, as {family!r}")
@@ -93,24 +98,59 @@ def type_of(layer: Layer) -> str:
     return family.removesuffix("_layer").replace("_", " ") if family else type(layer).__name__
 
 
-def to_config(layer: Layer) -> dict[str, Any]:
-    own, who = layer.get_config(), f"{type(layer).__name__}.get_config()"
+def _plain(value: object, where: str) -> Any:
+    """A copy in JSON's own types. It refuses what JSON would alter, tuples aside."""
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{where} is {value}, which JSON cannot hold: give it as a str")
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(item, f"{where}[{i}]") for i, item in enumerate(value)]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {key: _plain(item, f"{where}[{key!r}]") for key, item in value.items()}
+    raise TypeError(
+        f"{where} must be ready for JSON (None, a bool, number or str, or a list of those or a "
+        f"dict with str keys), not {value!r:.60}; keep arrays in Weights"
+    )
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _own_config(layer: Layer) -> dict[str, Any]:
+    """get_config(), checked now so that a mistake shows when saving and not when loading."""
+    cls, own = type(layer), layer.get_config()
+    who = f"{cls.__name__}.get_config()"
     if not isinstance(own, dict):
         raise TypeError(f"{who} must return a dict, not {type(own).__name__}")
     if clash := _RESERVED & own.keys():
         raise ValueError(f"{who} must leave out {sorted(clash)}, which Layer saves itself")
-    config = {
+    try:
+        own = _plain(own, who)
+    except RecursionError:
+        raise ValueError(f"{who} holds itself, or is nested too deeply for JSON") from None
+    try:
+        _signature(cls).bind(**own, dtype=None, layout=None, device=None, name=None)
+    except TypeError as error:
+        raise TypeError(
+            f"{cls.__name__} could not be rebuilt, since its __init__ must take dtype, layout, "
+            f"device, name and what {who} returns, and need no more: {error}"
+        ) from None
+    return own
+
+
+def to_config(layer: Layer) -> dict[str, Any]:
+    return {
         "type_name": layer.type_name,
         "name": layer.name,
         "device": layer.device,
-        "parents": layer.parents,
-        "children": layer.children,
-        "input_dims": layer.input_dims,
+        "parents": checked_names(layer.parents, "parents"),
+        "children": checked_names(layer.children, "children"),
+        "input_dims": _plain(layer.input_dims, "input_dims"),
+        **_own_config(layer),
     }
-    try:
-        return json.loads(json.dumps(config | own, allow_nan=False))
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{who}, parents and children must be ready for JSON: {error}") from None
 
 
 def with_device(config: dict[str, Any], device: str) -> dict[str, Any]:
@@ -154,6 +194,11 @@ def create_layer(
     if clash := {"dtype", "layout"} & config.keys():
         raise TypeError(f"{type_name!r} fixes the {' and '.join(sorted(clash))}: leave that out")
     layer = _classes[family](dtype=dtype, layout=layout, device=device, **config)
+    if (layer.dtype.name, layer.layout, layer.device) != (dtype, layout, device):
+        raise TypeError(
+            f"{type(layer).__name__} was asked for {type_name!r} but made {layer!r}: its __init__ "
+            "must pass dtype, layout and device on to Layer's"
+        )
     if parents is not None:
         layer.parents = parents
     if children is not None:
