@@ -111,6 +111,7 @@ def _remove(temporary: str) -> None:
 
 
 def _join(stack: ExitStack, temporary: str) -> int:
+    stack.callback(_remove, temporary)  # when a job is stopped, rank 0 may be stuck inside MPI
     try:
         return _open(stack, temporary, os.O_RDWR)
     except FileNotFoundError:

@@ -5,6 +5,7 @@
 Between the two layouts on a grid of height 2, half of the entries change ranks.
 """
 
+import ctypes
 import functools
 import sys
 import tempfile
@@ -69,6 +70,7 @@ def compare(a, layout):
 
 
 def show_memory(name, call):
+    ctypes.CDLL(None).malloc_trim(0)  # else memory that was freed earlier hides the growth
     growth, result = harness.peak_growth(call)
     extra = world.allreduce(growth - (0 if result is None else result.local.nbytes), MPI.MAX)
     show(f"memory beyond input and output, {name}", extra / MB, "MB", at_most=64)
@@ -87,7 +89,6 @@ def main():
     if world.rank == 0:
         print(f"{harness.processor()}, {MPI.get_vendor()}")
 
-    # First, while no freed memory is at hand to hide the growth.
     a = random_array(grid, "float32", 1024)
     show_memory("redistribute", functools.partial(a.redistribute, "model_parallel"))
     with tempfile.TemporaryDirectory() as folder:

@@ -5,6 +5,7 @@ import gc
 import importlib.util
 import pickle
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -18,7 +19,9 @@ from support.distributed import (
     assert_holds,
     assert_identical,
     expected_shard,
+    message_limit,
     noise,
+    on_rank_0,
     placements,
     shared_folder,
     spread,
@@ -141,6 +144,27 @@ def test_a_saved_array_may_replace_the_file_it_came_from(comm):
         assert_identical(np.load(folder / "x"), X)
 
 
+def extra_memory(call, *arguments):
+    tracemalloc.start()
+    result = call(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak - (0 if result is None else result.local.nbytes)
+
+
+@two.test
+def test_buffers_stay_small_for_any_shape(comm):
+    grid, limit = hl.Grid(comm, 2), 2**14
+    with shared_folder(comm) as folder, message_limit(limit):
+        for shape in [(2**19,), (1, 2**19), (2**7, 2**6, 2**6)]:
+            x, path = noise(shape, "float64"), folder / "x.npy"  # 256 times the limit
+            a = spread(x, grid, DATA)
+            assert extra_memory(a.redistribute, MODEL) < 32 * limit
+            assert extra_memory(a.save, path) < 32 * limit
+            on_rank_0(comm, np.save, path, np.asfortranarray(x))
+            assert extra_memory(hl.DistArray.load, path, grid, MODEL) < 32 * limit
+
+
 @two.test
 def test_eight_threads_share_one_array_on_a_single_rank(comm):
     x = noise((300, 400))
@@ -164,6 +188,7 @@ def test_without_a_layout_a_rank_holds_everything():
 def test_one_process_works_without_mpi(tmp_path):
     run_script(f"""
         import sys
+import tracemalloc
         sys.modules["mpi4py"] = None
         grid, x = hl.Grid(), np.arange(12.0).reshape(2, 3, 2)
         assert (grid.comm, grid.height, grid.width, grid.row, grid.col) == (None, 1, 1, 0, 0)

@@ -5,6 +5,8 @@ import io
 import itertools
 import os
 import re
+import subprocess
+import sys
 from unittest import mock
 
 import numpy as np
@@ -112,6 +114,20 @@ def test_it_runs_alone_and_under_mpiexec_with_a_bar_and_tables(tmp_path, ranks, 
     assert_same_bits(np.load(tmp_path / "y.npy"), hl.reference.uniform_hash(X))
     assert "100%" in output
     assert all(output.count(name) == 1 for name in ("bytes read", "bytes written", "total"))
+
+
+@pytest.mark.mpi
+def test_a_stopped_job_leaves_no_unfinished_file(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "x.npy", "w+", "float32", (2**32,))  # takes no disk
+    line = [sys.executable, "-m", "hashlayer", "hash", "x.npy", "y.npy", "-q"]
+    with subprocess.Popen(line, cwd=tmp_path) as process:
+        try:
+            while not any(path.stat().st_size for path in tmp_path.glob(".y.npy.*")):
+                with pytest.raises(subprocess.TimeoutExpired):
+                    process.wait(0.01)
+        finally:
+            process.terminate()
+    assert (process.returncode, os.listdir(tmp_path)) == (130, ["x.npy"])
 
 
 @pytest.mark.heavy

@@ -13,6 +13,7 @@ from support.distributed import (
     LAYOUTS,
     assert_holds,
     assert_identical,
+    grids,
     message_limit,
     noise,
     on_rank_0,
@@ -106,6 +107,17 @@ def test_only_entries_that_change_owner_are_sent(comm):
         a.redistribute(after[1], after[0])
         owed = {peer: np.isin(a.local, theirs).sum() * 8 for peer, theirs in enumerate(owned)}
         assert dict(sent) == {peer: n for peer, n in owed.items() if n and peer != comm.rank}
+
+
+@on_every_rank_count
+def test_bytes_sent_between_the_layouts_follow_the_manuals_formula(comm):
+    comm, sent = watched(comm)
+    x, p, q = noise((84, 84)), comm.size, comm.rank
+    for grid, (before, after) in itertools.product(grids(comm), itertools.permutations(LAYOUTS)):
+        sent.clear()
+        spread(x, grid, before).redistribute(after)
+        kept = x.nbytes // p // grid.height if q % grid.width == q // grid.height else 0
+        assert sum(size for _, size in sent) == x.nbytes // p - kept
 
 
 @on_every_rank_count

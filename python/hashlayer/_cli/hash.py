@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -126,6 +127,8 @@ def _hash_file(args: argparse.Namespace, grid: Grid, meter: _Meter) -> None:
 def run(args: argparse.Namespace) -> int:
     grid = Grid()
     meter = _Meter(grid)
+    # Launchers and schedulers stop a job with SIGTERM, and the unfinished file may be huge.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with meter.timer("total", ["min", "max"]):
             _hash_file(args, grid, meter)
@@ -133,6 +136,8 @@ def run(args: argparse.Namespace) -> int:
         if group_of(grid).rank == 0:  # every rank has the same error, and once is enough
             raise
         return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     if not args.quiet:
         meter.counter.aggregate_and_print()
         meter.timer.aggregate_and_print()

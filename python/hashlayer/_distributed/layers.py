@@ -78,7 +78,7 @@ def forward(layer: Any, x: DistArray, out: DistArray | None) -> DistArray:
     target = None if out is None else out.local
     y = _run_local(lambda: layer.forward_local(source, target), result, "forward_local")
     layer._input_placement = x._placement
-    return y if out is None else out
+    return out if out is not None and y.local is target else y
 
 
 def _gradient_placement(layer: Any, grad: DistArray) -> Placement:
@@ -104,6 +104,7 @@ def backward(layer: Any, grad: DistArray) -> DistArray:
                 f"the gradient must have the output's shape {expected}, not {grad.shape}"
             )
         own = Placement(result.shape, result.grid, layer.layout)
-        values.update(call="backward", **_describe(layer, grad, result), own=own.describe())
+        values.update(call="backward", **_describe(layer, grad, result))
+        values["the layer's own placement"] = own.describe()
     source = _placed(grad, Placement(grad.shape, result.grid, layer.layout)).local
     return _placed(_run_local(lambda: layer.backward_local(source), own, "backward_local"), result)

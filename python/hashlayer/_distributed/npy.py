@@ -2,7 +2,6 @@
 
 import io
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +47,7 @@ def parse_header(start: bytes | bytearray, name: str) -> Header:
             raise ValueError(f"expected format version 1.0, 2.0 or 3.0, not {version}")
         # Version 3 differs from 2 only in how field names are encoded, and numbers have none.
         v1, v2 = npy_format.read_array_header_1_0, npy_format.read_array_header_2_0
-        with warnings.catch_warnings(action="ignore"):
-            shape, fortran_order, dtype = (v1 if version == (1, 0) else v2)(stream)
+        shape, fortran_order, dtype = (v1 if version == (1, 0) else v2)(stream)
         shape = check_shape(shape)
     except Exception as error:  # Python's parser, which reads the fields, fails in many ways
         raise ValueError(f"{name} is not a .npy file, or is truncated: {error}") from None

@@ -3,7 +3,7 @@
 import math
 import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,21 +83,22 @@ class Placement:
     def whole(self) -> Patch:
         return range(math.prod(self.shape[:1])), range(math.prod(self.shape[1:]))
 
-    def patch_of(self, rank: int) -> Patch:
-        samples, features = self.whole
+    def _patches_of(self, ranks: Sequence[int]) -> list[Patch]:
         if self.layout is None:
-            return samples, features
-        return _core.shard_patch(len(samples), len(features), self.group.size, self.height, rank)
+            return [self.whole] * len(ranks)
+        samples, features = map(len, self.whole)
+        size, height = self.group.size, self.height
+        return [_core.shard_patch(samples, features, size, height, rank) for rank in ranks]
 
     @property
     def patch(self) -> Patch:
         """What this rank holds."""
-        return self.patch_of(self.group.rank)
+        return self._patches_of([self.group.rank])[0]
 
     @property
     def patches(self) -> list[Patch]:
         """What each rank holds."""
-        return [self.patch_of(rank) for rank in range(self.group.size)]
+        return self._patches_of(range(self.group.size))
 
     def on_root(self, root: int | None) -> list[Patch]:
         """What each rank holds once the array is gathered on `root`, or on all if that is None."""
