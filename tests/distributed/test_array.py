@@ -1,10 +1,9 @@
 """What Grid and DistArray take, give and refuse, on 2 ranks and without MPI."""
 
+import contextlib
 import copy
-import gc
 import importlib.util
 import pickle
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -188,7 +187,6 @@ def test_without_a_layout_a_rank_holds_everything():
 def test_one_process_works_without_mpi(tmp_path):
     run_script(f"""
         import sys
-import tracemalloc
         sys.modules["mpi4py"] = None
         grid, x = hl.Grid(), np.arange(12.0).reshape(2, 3, 2)
         assert (grid.comm, grid.height, grid.width, grid.row, grid.col) == (None, 1, 1, 0, 0)
@@ -200,24 +198,18 @@ import tracemalloc
 
 
 def repeat_calls(comm):
-    from mpi4py import MPI
+    """Rank 0 measures, and rank 1 follows it for as many calls as that takes."""
+    grid, layer = hl.Grid(comm, 2), hl.UniformHash(layout=MODEL)
 
-    def cycle(grid):
-        a = hl.DistArray.scatter(X, grid, DATA)
-        layer.backward(layer(a)).gather(root=None)
+    def succeed_and_fail():
+        layer.backward(layer(hl.DistArray.scatter(X, grid, DATA))).gather(root=None)
+        with contextlib.suppress(ValueError):
+            hl.DistArray.from_local(X, 3, grid, DATA)
 
-    layer, alone = hl.UniformHash(layout=MODEL), hl.Grid(MPI.COMM_SELF)
-    assert_no_leak(lambda: cycle(alone), X, alone, layer, calls=100)
-    assert_no_leak(lambda: hl.DistArray.from_local(X, 3, alone, DATA), X, alone, raises=ValueError)
-
-    # Both ranks must make the same calls, which assert_no_leak's early return does not promise.
-    a, blocks = spread(X, hl.Grid(comm, 2), DATA), []
-    for _ in range(4):
-        for _ in range(100):
-            a.redistribute(MODEL).gather(root=None)
-        gc.collect()
-        blocks.append(sys.getallocatedblocks())
-    assert np.diff(blocks).min() < 50
+    if comm.rank == 0:
+        assert_no_leak(lambda: comm.bcast(True) and succeed_and_fail(), X, grid, layer, calls=100)
+    while comm.bcast(False):
+        succeed_and_fail()
 
 
 @pytest.mark.mpi
