@@ -39,6 +39,11 @@ static __device__ __forceinline__ uint32_t hl_multiply_add(uint32_t x, uint32_t 
     for (int64_t index = int64_t(blockIdx.x) * HL_BLOCK + threadIdx.x; index < (count);            \
          index += int64_t(gridDim.x) * HL_BLOCK)
 
+// What one load or store moves.
+template <typename T> struct alignas(16) hl_packet {
+    T entries[16 / sizeof(T)];
+};
+
 // The entry that comes `index`th in C order.
 template <typename T> HL_INLINE T &hl_entry(const hl_strided &array, uint64_t index)
 {

@@ -3,6 +3,7 @@
 
 #include "copy.cuh"
 #include "ids.cuh"
+#include "table.cuh"
 #include "uniform.cuh"
 
 // The driver checks neither names nor argument types, so the compiler holds them to the list.

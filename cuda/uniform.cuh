@@ -27,10 +27,6 @@ HL_INLINE double hl_uniform(uint64_t bits)
     return hl_unit_double(low, high);
 }
 
-template <typename T> struct alignas(16) hl_packet {
-    T entries[16 / sizeof(T)];
-};
-
 template <typename Bits, typename Real> HL_INLINE void hl_uniform_dense(const hl_dense_pair &args)
 {
     constexpr int width = 16 / sizeof(Real);

@@ -4,10 +4,12 @@
 
 #include "gpu/arguments/entrywise.h"
 #include "gpu/arguments/ids.h"
+#include "gpu/arguments/table.h"
 
 /* clang-format off */
 #define HL_KERNELS(X) \
     HL_IDS_KERNELS(X) \
+    HL_TABLE_KERNELS(X) \
     HL_ENTRYWISE_KERNELS(X)
 /* clang-format on */
 

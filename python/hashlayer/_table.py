@@ -1,0 +1,260 @@
+"""RandomTable: a table of 2^64 by 2^64 random numbers that is never stored."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import operator
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple, SupportsIndex, final
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from hashlayer import _arrays, _core
+from hashlayer._arrays import Native
+
+SIDE = 2**64
+
+
+class Scaling(NamedTuple):
+    """Entry t becomes min(offset + scale * t, cap), with each of these rounded to the dtype."""
+
+    offset: float = 0.0
+    scale: float = 1.0
+    cap: float = math.inf
+
+
+UNSCALED = Scaling()
+
+
+def check_int(value: Any, role: str, expected: str = "an int") -> int:
+    if not isinstance(value, bool | np.bool_):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass
+    raise TypeError(f"{role} must be {expected}, not {type(value).__name__}")
+
+
+def check_seed(seed: object) -> int | str:
+    if isinstance(seed, str):
+        seed.encode()  # refuses lone surrogates
+        return str.__str__(seed)
+    return check_int(seed, "seed", "a str or an int")
+
+
+def check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """Returns float32 or float64, in this machine's byte order."""
+    found = np.dtype(dtype)
+    if found.name not in ("float32", "float64"):
+        raise TypeError(f"dtype must be float32 or float64, not {found}")
+    return np.dtype(found.name)
+
+
+def _length(span: range) -> int:
+    """len() stops at 2^63."""
+    return max(0, (span.stop - span.start + span.step - 1) // span.step)
+
+
+def _check_bounds(first: int, last: int, role: str) -> None:
+    if role == "cols" and first < 0:
+        raise ValueError(f"cols must not be negative, as a table has no last column; got {first}")
+    if first < -SIDE // 2 or last >= SIDE:
+        raise OverflowError(
+            f"{role} must fit int64 or uint64, but reach {last if last >= SIDE else first}"
+        )
+
+
+def _span(index: Any, role: str, expected: str) -> tuple[range, tuple[int, ...]]:
+    """The rows or columns that an int or a slice names, and their part of the result's shape."""
+    if not isinstance(index, slice):
+        one = check_int(index, role, expected)
+        _check_bounds(one, one, role)
+        return range(one, one + 1), ()
+    if index.stop is None:
+        raise ValueError(f"a table has 2**64 {role}, so give their slice a stop, as in 0:128")
+    start = 0 if index.start is None else check_int(index.start, "a slice's start")
+    step = 1 if index.step is None else check_int(index.step, "a slice's step")
+    stop = check_int(index.stop, "a slice's stop")
+    if step < 1:
+        raise ValueError(f"a slice's step must be positive, not {step}: reverse the result instead")
+    if stop < 0 <= start:
+        raise ValueError(f"a table has no end for the stop {stop} to count from: count from 0")
+    span = range(start, stop, step)
+    if span:
+        _check_bounds(start, span[-1], role)
+    return span, (_length(span),)
+
+
+def not_ids(dtype: np.dtype[Any]) -> TypeError:
+    advice = {
+        "f": "floats lose the last digits of large IDs, so keep them as integers throughout",
+        "b": "for the rows of a mask, use np.flatnonzero(mask)",
+    }.get(dtype.kind, "hashlayer.ids.md5_number() makes integers of other IDs")
+    return TypeError(f"row IDs must be integers, not {dtype}: {advice}")
+
+
+def _borrow_ids(ids: Any) -> Native:
+    """The memory of an array of row IDs, which must hold integers."""
+    source = _arrays.borrow(ids)
+    if source.dtype.kind in "iu":
+        return source
+    if isinstance(ids, list | tuple | range):
+        # NumPy finds no integer type for an empty list, nor for one that has both -1 and 2**63.
+        items = np.array(ids, object)
+        if all(type(item) is int for item in items.flat):
+            _check_bounds(min(items.flat, default=0), max(items.flat, default=0), "rows")
+            return np.array(items % SIDE, np.uint64)
+    raise not_ids(source.dtype)
+
+
+@final
+class RandomTable:
+    """A table of 2^64 by 2^64 random numbers, any part of which is computed when it is asked for.
+
+    An entry depends on `seed` (a str or an int), `distribution` ("uniform" on [0, 1), or standard
+    "normal"), `dtype` (float32 or float64), its row and its column, and on nothing else.
+
+        table[3, 7]             one entry
+        table[rank:n:p, :128]   a cyclic shard
+        table[ids, :128]        a vector for each entry of an integer array
+
+    `device` says where to compute: "auto" (where the IDs or `out` live), "cpu", "cuda" or "cuda:N".
+    """
+
+    __module__ = "hashlayer"
+    __slots__ = ("_device", "_distribution", "_dtype", "_key", "_seed")
+    __iter__ = None  # else Python would iterate by way of __getitem__
+    _device: str
+    _distribution: str
+    _dtype: np.dtype[Any]
+    _key: bytes
+    _seed: int | str
+
+    def __new__(
+        cls,
+        seed: SupportsIndex | str,
+        distribution: str = "uniform",
+        dtype: DTypeLike = "float32",
+        device: str = "auto",
+    ) -> RandomTable:
+        if not isinstance(distribution, str) or distribution.lower() not in ("uniform", "normal"):
+            kind = ValueError if isinstance(distribution, str) else TypeError
+            raise kind(f"distribution must be 'uniform' or 'normal', not {distribution!r}")
+        self = super().__new__(cls)
+        self._seed, self._distribution = check_seed(seed), distribution.lower()
+        self._dtype, self._device = check_dtype(dtype), _core._device_name(device)
+        text = f"{self._distribution}:{self._dtype.name}:{self._seed}"
+        self._key = hashlib.md5(text.encode(), usedforsecurity=False).digest()
+        return self
+
+    @property
+    def seed(self) -> int | str:
+        """The seed as it was given. 7 and "7" make the same table."""
+        return self._seed
+
+    @property
+    def distribution(self) -> str:
+        """Either "uniform" or "normal"."""
+        return self._distribution
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the entries."""
+        return self._dtype
+
+    @property
+    def device(self) -> str:
+        """Where entries are computed: "auto", "cpu", "cuda" or "cuda:N"."""
+        return self._device
+
+    def take(self, rows: Any, cols: SupportsIndex | slice, *, out: Any = None) -> Any:
+        """Returns `table[rows, cols]`, in `out` if that is given.
+
+        Each index is an int, or a slice that has a stop and a positive step. `rows` may also be an
+        array of integer IDs of any shape, and the result then has that array's kind and place.
+        Otherwise it is a NumPy array, or a DeviceArray from a GPU table. Negative rows wrap, as
+        two's complement.
+        """
+        return self._take(rows, cols, out, UNSCALED)
+
+    def __getitem__(self, index: tuple[Any, SupportsIndex | slice]) -> Any:
+        if not isinstance(index, tuple) or len(index) != 2:
+            raise TypeError("a table takes two indices, rows and columns, as in table[ids, :128]")
+        return self._take(index[0], index[1], None, UNSCALED)
+
+    def _take(self, rows: Any, cols: Any, out: Any, scaling: Scaling) -> Any:
+        columns, width = _span(cols, "cols", "an int or a slice")
+        source: range | Native
+        if isinstance(rows, slice | int | np.integer):
+            ids, (source, height) = None, _span(rows, "rows", "an int, a slice or an array of IDs")
+        else:
+            ids, source = rows, _borrow_ids(rows)
+            height = source.shape
+        shape = (*height, *width)
+        if math.prod(filter(None, shape)) * self._dtype.itemsize > sys.maxsize:
+            raise MemoryError(
+                f"a {self._dtype} block of shape {shape} is too large to allocate: take it in parts"
+            )
+
+        def fill(target: Native) -> None:
+            if target.dtype != self._dtype and target.dtype.newbyteorder() != self._dtype:
+                raise TypeError(f"out must have dtype {self._dtype}, not {target.dtype}")
+            if target.shape != shape:
+                raise ValueError(f"out must have shape {shape}, not {target.shape}")
+            self._fill(source, columns, target, scaling)
+
+        if out is not None:
+            return _arrays.fill_out(out, fill, ids)
+        if not isinstance(source, range):
+            return _arrays.apply(
+                lambda _, target: fill(target), ids, shape=shape, dtype=self._dtype, source=source
+            )
+        result = empty(shape, self._dtype, _core._choose_device(self._device))
+        fill(result)
+        return result[()] if not shape and isinstance(result, np.ndarray) else result
+
+    def _fill(self, rows: range | Native, cols: range, out: Native, scaling: Scaling) -> None:
+        """Writes the block to `out` in C order, whatever the shape of that is."""
+        ids, steps = (None, (rows.start, rows.step)) if isinstance(rows, range) else (rows, (0, 0))
+        count = _length(cols)
+        columns = (cols.start, cols.step if count > 1 else 1, count)
+        normal = self._distribution == "normal"
+        _core._table_fill(self._key, normal, scaling, ids, steps, columns, out, self._device)
+
+    def _config(self) -> dict[str, Any]:
+        """What `_from_config` rebuilds the table from. It is ready for JSON."""
+        return {
+            "seed": self._seed,
+            "distribution": self._distribution,
+            "dtype": self._dtype.name,
+            "device": self._device,
+        }
+
+    @classmethod
+    def _from_config(cls, config: Mapping[str, Any]) -> RandomTable:
+        """Raises TypeError or ValueError for what `_config` cannot have returned."""
+        return cls(**config)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RandomTable, tuple(self._config().values())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, RandomTable):
+            return NotImplemented
+        return (self._key, self._device) == (other._key, other._device)
+
+    def __hash__(self) -> int:
+        return hash((self._key, self._device))
+
+    def __repr__(self) -> str:
+        return "RandomTable({seed!r}, {distribution!r}, {dtype!r}, device={device!r})".format_map(
+            self._config()
+        )
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any], place: str) -> Native:
+    """A new C-ordered array on "cpu" or "cuda:N"."""
+    return np.empty(shape, dtype) if place == "cpu" else _core._device_empty(shape, dtype, place)

@@ -1,0 +1,76 @@
+"""The values that random initializers give whole weights."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._table import table
+
+
+def _entries(
+    distribution: str, name: str, shape: Sequence[int], dtype: DTypeLike, seed: int | str
+) -> NDArray[Any]:
+    rows, cols = range(math.prod(shape[:1])), range(math.prod(shape[1:]))
+    return table(f"{seed}:{name}", rows, cols, distribution, dtype)
+
+
+def init_normal(
+    name: str,
+    shape: Sequence[int],
+    mean: float,
+    std: float,
+    dtype: DTypeLike = "float32",
+    *,
+    seed: int | str = 0,
+) -> NDArray[Any]:
+    """The weights called `name` under `Normal(mean, std)`."""
+    t = _entries("normal", name, shape, dtype, seed)
+    real = t.dtype.type
+    return (real(mean) + real(std) * t).reshape(shape)
+
+
+def init_uniform(
+    name: str,
+    shape: Sequence[int],
+    low: float,
+    high: float,
+    dtype: DTypeLike = "float32",
+    *,
+    seed: int | str = 0,
+) -> NDArray[Any]:
+    """The weights called `name` under `Uniform(low, high)`."""
+    t = _entries("uniform", name, shape, dtype, seed)
+    real = t.dtype.type
+    cap = np.nextafter(real(high), real(-math.inf))
+    return np.minimum(real(low) + real(high - low) * t, cap).reshape(shape)
+
+
+def init_scaled(
+    name: str,
+    shape: Sequence[int],
+    rule: str,
+    distribution: str,
+    dtype: DTypeLike = "float32",
+    *,
+    seed: int | str = 0,
+    fan_in: int | None = None,
+    fan_out: int | None = None,
+) -> NDArray[Any]:
+    """The weights called `name` under the `rule` "glorot", "he" or "lecun".
+
+    With the `distribution` "uniform", "he" stands for `HeUniform`, and so on.
+    """
+    fan_in = math.prod(shape[1:]) if fan_in is None else fan_in
+    fan_out = math.prod(shape[:1]) * math.prod(shape[2:]) if fan_out is None else fan_out
+    variances = {"glorot": 2 / (fan_in + fan_out), "he": 2 / fan_in, "lecun": 1 / fan_in}
+    if rule not in variances:
+        raise ValueError(f"rule must be 'glorot', 'he' or 'lecun', not {rule!r}")
+    if distribution == "normal":
+        return init_normal(name, shape, 0, math.sqrt(variances[rule]), dtype, seed=seed)
+    if distribution == "uniform":
+        a = math.sqrt(3 * variances[rule])
+        return init_uniform(name, shape, -a, a, dtype, seed=seed)
+    raise ValueError(f"distribution must be 'uniform' or 'normal', not {distribution!r}")
