@@ -26,7 +26,7 @@ COMMON_KEYS = {"type_name", "name", "device", "parents", "children", "input_dims
 _RESERVED = COMMON_KEYS | {"dtype", "layout"}
 
 # Our own layers that are written in Python, and the modules that register them.
-_BUILT_IN: dict[str, str] = {}
+_BUILT_IN = {"random_projection_layer": "hashlayer._projection"}
 
 _classes: dict[str, type[Layer]] = {"uniform_hash_layer": UniformHash}
 

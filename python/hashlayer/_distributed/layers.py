@@ -11,7 +11,7 @@ from .array import DistArray
 from .placement import Placement, check_shape
 
 
-def _describe(layer: Any, given: DistArray, result: Placement) -> dict[str, object]:
+def describe(layer: Any, given: DistArray, result: Placement) -> dict[str, object]:
     """What the ranks must agree on, since they go on to exchange and compute together."""
     return {
         **given._describe(),
@@ -73,7 +73,7 @@ def forward(layer: Any, x: DistArray, out: DistArray | None) -> DistArray:
         result = Placement(_output_shape(layer, x.shape), x.grid, layer.layout)
         if out is not None:
             check_out(layer, x, out, result)
-        values.update(call="forward", **_describe(layer, x, result))
+        values.update(call="forward", **describe(layer, x, result))
     source = _placed(x, Placement(x.shape, x.grid, layer.layout)).local
     target = None if out is None else out.local
     y = _run_local(lambda: layer.forward_local(source, target), result, "forward_local")
@@ -104,7 +104,7 @@ def backward(layer: Any, grad: DistArray) -> DistArray:
                 f"the gradient must have the output's shape {expected}, not {grad.shape}"
             )
         own = Placement(result.shape, result.grid, layer.layout)
-        values.update(call="backward", **_describe(layer, grad, result))
+        values.update(call="backward", **describe(layer, grad, result))
         values["the layer's own placement"] = own.describe()
     source = _placed(grad, Placement(grad.shape, result.grid, layer.layout)).local
     return _placed(_run_local(lambda: layer.backward_local(source), own, "backward_local"), result)

@@ -1,5 +1,7 @@
 """hashlayer's operations as PyTorch operators and modules. Importing this imports PyTorch."""
 
+from hashlayer.torch._init import init_
+from hashlayer.torch._projection import RandomProjection
 from hashlayer.torch._uniform import UniformHash, uniform_hash
 
-__all__ = ["UniformHash", "uniform_hash"]
+__all__ = ["RandomProjection", "UniformHash", "init_", "uniform_hash"]
