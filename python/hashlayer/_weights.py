@@ -78,7 +78,7 @@ class Weights:
 
     __module__ = "hashlayer"
     __slots__ = ("__weakref__", "_initializer", "_local", "_name", "_placement", "_seed")
-    _initializer: init.Initializer
+    _initializer: init.Initializer | None
     _local: Native
     _name: str
     _placement: Placement
@@ -117,7 +117,7 @@ class Weights:
         name: str,
         local: Native,
         placement: Placement,
-        initializer: init.Initializer,
+        initializer: init.Initializer | None,
         seed: int | str,
     ) -> Weights:
         """Adopts `local`, a writable C-ordered array of `placement.local_shape`. Checks nothing."""
@@ -142,8 +142,8 @@ class Weights:
         return self._local.dtype
 
     @property
-    def initializer(self) -> init.Initializer:
-        """What gave the first values."""
+    def initializer(self) -> init.Initializer | None:
+        """What gave the first values. A checkpoint keeps no large Values, so that loads as None."""
         return self._initializer
 
     @property
@@ -251,7 +251,7 @@ class Weights:
 def _unpickle(
     name: str,
     values: Native,
-    initializer: init.Initializer,
+    initializer: init.Initializer | None,
     seed: int | str,
     place: str,
     grid: None,
