@@ -116,9 +116,6 @@ def _plain(value: object, where: str) -> Any:
     )
 
 
-_signature = functools.cache(inspect.signature)
-
-
 def _own_config(layer: Layer) -> dict[str, Any]:
     """get_config(), checked now so that a mistake shows when saving and not when loading."""
     cls, own = type(layer), layer.get_config()
@@ -132,7 +129,7 @@ def _own_config(layer: Layer) -> dict[str, Any]:
     except RecursionError:
         raise ValueError(f"{who} holds itself, or is nested too deeply for JSON") from None
     try:
-        _signature(cls).bind(**own, dtype=None, layout=None, device=None, name=None)
+        inspect.signature(cls).bind(**own, dtype=None, layout=None, device=None, name=None)
     except TypeError as error:
         raise TypeError(
             f"{cls.__name__} could not be rebuilt, since its __init__ must take dtype, layout, "

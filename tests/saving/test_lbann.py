@@ -253,6 +253,18 @@ def test_it_works_beside_another_schema_of_the_same_names():
         assert run_script(script, env=env) == "h"
 
 
+def test_without_protobuf_the_error_names_the_extra():
+    script = """
+        import sys
+        sys.modules["google.protobuf"] = None
+        try:
+            hl.lbann
+        except ImportError as error:
+            print(error)
+    """
+    assert "pip install 'hashlayer[lbann]'" in run_script(script)
+
+
 def mutations(data, count, seed):
     rng = random.Random(seed)
     for _ in range(count):

@@ -55,7 +55,8 @@ def _parse(kind: Any, text: str, first_line: int = 1, *, lenient: bool = False) 
             yield line
 
     try:
-        return text_format.ParseLines(lines(), kind(), allow_unknown_field=lenient)
+        parse = text_format.ParseLines  # type: ignore[attr-defined]
+        return parse(lines(), kind(), allow_unknown_field=lenient)
     except text_format.ParseError as error:
         reached, problem = error.GetLine() or reached, re.sub(r"^\d+(:\d+)? : ", "", str(error))
     except RecursionError:

@@ -1,0 +1,13 @@
+"""Checkpoints. docs/checkpoints.md states the format, which later releases must go on reading.
+
+archive   the ZIP container: where each member lies
+checksum  CRC-32 of a member that ranks and threads move in pieces
+manifest  the JSON that describes the contents, and its checks
+saving    save()
+loading   load()
+"""
+
+from .loading import CheckpointError, load
+from .saving import save
+
+__all__ = ["CheckpointError", "load", "save"]

@@ -1,0 +1,260 @@
+"""load(): everything that can be checked is checked, and only then are the arrays read."""
+
+import math
+import sys
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from .. import _arrays, _core, _files, _registry, init
+from .._distributed import Grid, npy, stream
+from .._distributed.grid import group_of
+from .._distributed.placement import LAYOUTS, Placement, check_shape
+from .._layer import checked_dims
+from .._table import RandomTable, check_seed
+from .._weights import Weights, check_name
+from . import archive, checksum, manifest
+from .manifest import Record
+
+
+class CheckpointError(ValueError):
+    """A file is not a checkpoint, is damaged, is too new, or names a layer that is unknown."""
+
+    __module__ = "hashlayer"
+
+
+@contextmanager
+def _blaming(file: _files.File, where: str = "") -> Iterator[None]:
+    """The file's values reach users' constructors, which may raise anything."""
+    try:
+        yield
+    except (MemoryError, OSError):
+        raise
+    except Exception as error:
+        plain = isinstance(error, TypeError | ValueError | OverflowError)
+        problem = f"{where}{': ' * bool(where)}{error if plain else repr(error)}"
+        raise CheckpointError(f"cannot load {file.path}: {problem}") from error
+
+
+class _Array(NamedTuple):
+    """A member that agrees with its record of weights."""
+
+    member: archive.Member
+    header: npy.Header
+    start: bytes  # the header as it is in the file
+
+
+def _check_sum(member: archive.Member, crc: int) -> None:
+    if crc != member.crc:
+        raise ValueError(
+            f"{member.name!r} is damaged: its checksum is {crc:08x} and not {member.crc:08x}; "
+            "copy or save the file again"
+        )
+
+
+def _read_manifest(file: _files.File, member: archive.Member | None) -> Record:
+    if member is None:
+        raise ValueError(f"it has no {manifest.MEMBER}; for an .npz of plain arrays, use np.load()")
+    manifest.check_size(member.size)
+    text = archive.read(file, member.start, member.size)
+    _check_sum(member, zlib.crc32(text))
+    return manifest.decode(text)
+
+
+def _find_array(file: _files.File, member: archive.Member | None, record: Record) -> _Array:
+    if member is None:
+        raise ValueError(f"the file has no array {record['array']!r:.200} for them alone")
+    start = archive.read(file, member.start, min(member.size, npy.MAX_HEADER_BYTES))
+    header = npy.parse_header(start, repr(member.name))
+    shape, dtype = check_shape(record["shape"]), manifest.DTYPES.get(record["dtype"])
+    if dtype is None or (header.shape, header.dtype) != (shape, dtype):
+        raise ValueError(
+            f"the manifest says {record['dtype']:.20} of shape {shape!r:.200}, but {member.name!r} "
+            f"says {header.dtype} of shape {header.shape}; both must be float32, or both float64"
+        )
+    if len(shape) > 64 or math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
+        raise ValueError(f"no array can have shape {shape}")
+    if header.fortran_order:
+        raise ValueError(f"{member.name!r} must be in C order, not Fortran's")
+    if header.size + header.data_size != member.size:
+        raise ValueError(
+            f"{member.name!r} has {member.size - header.size} bytes of entries, but {header.dtype} "
+            f"of shape {shape} takes {header.data_size}"
+        )
+    return _Array(member, header, start[: header.size])
+
+
+def _survey(file: _files.File) -> tuple[Record, list[_Array]]:
+    """The manifest, and the array of each of its weights. One rank does this for all."""
+    with _blaming(file):
+        members = archive.read_members(file)
+        contents = _read_manifest(file, members.pop(manifest.MEMBER, None))
+    arrays = []
+    for record in contents["weights"]:
+        with _blaming(file, f"weights {record['name']!r:.200}"):
+            arrays.append(_find_array(file, members.pop(f"{record['array']}.npy", None), record))
+    if members:
+        with _blaming(file):
+            raise ValueError(f"it holds {next(iter(members))!r}, which its manifest does not list")
+    return contents, arrays
+
+
+def _usable(device: str) -> str:
+    """Where weights for `device` go. Raises DeviceError if they cannot."""
+    if (place := _core._choose_device(device)) != "cpu":
+        _core._gpu_prepare(int(place.removeprefix("cuda:")))
+    return place
+
+
+class _Target(NamedTuple):
+    """Where the caller wants things."""
+
+    grid: Grid | None
+    layout: str | None
+    device: str | None
+
+    def placement(self, shape: tuple[int, ...], saved: str | None) -> Placement:
+        if saved not in (None, *LAYOUTS):
+            raise ValueError(f"layout must be null or one of {LAYOUTS}, not {saved!r:.60}")
+        layout = saved if self.layout == "saved" else self.layout
+        return Placement(shape, self.grid, layout if shape and self.grid else None)
+
+    def place(self, saved: str) -> str:
+        """The caller's device must exist. For a saved one, the nearest thing to it will do."""
+        saved = _core._device_name(saved)
+        if self.device is not None:
+            return _usable(self.device)
+        kind = saved.partition(":")[0]
+        shared = self.grid is not None and group_of(self.grid).size > 1
+        for device in [kind] if shared else [saved, kind]:  # ranks must not all take one GPU
+            with suppress(_core.DeviceError):
+                return _usable(device)
+        return "cpu"
+
+
+def _check_target(grid: Grid | None, layout: object, device: object) -> _Target:
+    if layout is not None:
+        if not isinstance(layout, str) or layout.lower() not in (*LAYOUTS, "saved"):
+            raise (ValueError if isinstance(layout, str) else TypeError)(
+                f"layout must be 'data_parallel', 'model_parallel', 'saved' or None, not {layout!r}"
+            )
+        layout = layout.lower()
+        if grid is None and layout != "saved":
+            raise ValueError("a layout needs a grid to shard over: pass grid=Grid() as well")
+    return _Target(grid, layout, None if device is None else _core._device_name(device))
+
+
+class _Plan(NamedTuple):
+    """Weights that lack only their values."""
+
+    name: str
+    placement: Placement
+    place: str
+    initializer: init.Initializer | None
+    seed: int | str
+
+
+def _plan_weights(record: Record, target: _Target) -> _Plan:
+    config = record["initializer"]
+    return _Plan(
+        check_name(record["name"]),
+        target.placement(check_shape(record["shape"]), record["layout"]),
+        target.place(record["device"]),
+        None if config is None else init.Initializer._from_config(config),
+        check_seed(record["seed"]),
+    )
+
+
+def _make_table(record: Record, target: _Target) -> RandomTable:
+    return RandomTable._from_config(record | {"device": target.device or record["device"]})
+
+
+def _make_layer(record: Record, target: _Target) -> _core.Layer:
+    """It is set up later, since its output's dims may depend on its weights."""
+    config = record["config"]
+    if missing := _registry.COMMON_KEYS - config.keys():
+        raise ValueError(f"its config lacks {sorted(missing)}")
+    if config["input_dims"] is not None:
+        checked_dims(config["input_dims"])
+    if target.device is not None:
+        config = _registry.with_device(config, target.device)
+    return _registry.create_layer(**config | {"input_dims": None})
+
+
+def _make_each(file: _files.File, contents: Record, target: _Target) -> dict[str, list[Any]]:
+    makers = {"layers": _make_layer, "tables": _make_table, "weights": _plan_weights}
+    made: dict[str, list[Any]] = {kind: [] for kind in makers}
+    for kind, make in makers.items():
+        for index, record in enumerate(contents[kind]):
+            with _blaming(file, f"{kind}[{index}]"):
+                made[kind].append(make(record, target))
+    pairs = zip(contents["weights"], made["weights"], strict=True)
+    moved = [plan.name for record, plan in pairs if record["device"] != "cpu" == plan.place]
+    if moved and target.device is None:
+        warnings.warn(
+            f"weights {moved[0]!r} were saved on a GPU, but none can be used here, so they go to "
+            "the host; pass device='cpu' to say so, which moves layers and tables too",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+    return made
+
+
+def _read_weights(file: _files.File, array: _Array, plan: _Plan) -> Weights:
+    """Collective."""
+    group, summing = plan.placement.group, checksum.Summing(file, array.member)
+    if group.rank == 0:
+        summing.add(array.start)
+
+    def read(offset: int, buffer: memoryview) -> None:
+        with _blaming(file):  # it may have shrunk
+            summing.read(array.header.size + offset, buffer)
+
+    shard = stream.read_shard(plan.placement, array.header.dtype, read)
+    crc = summing.total(group)
+    with group.agreement():
+        with _blaming(file):
+            _check_sum(array.member, crc)
+        local = shard if plan.place == "cpu" else _arrays.to_device(shard, plan.place)
+    return Weights._wrap(plan.name, local, plan.placement, plan.initializer, plan.seed)
+
+
+def load(
+    path: _files.Path,
+    *,
+    grid: Grid | None = None,
+    layout: str | None = None,
+    device: str | None = None,
+) -> dict[str, Any]:
+    """Reads what save() wrote, with any number of ranks, as a dict of layers, tables and weights.
+
+    Without a `grid`, this process gets whole weights. With one, the call is collective, and the
+    weights are replicated, or sharded by `layout`: "data_parallel", "model_parallel", or "saved"
+    for the layout that each had. Layers keep their own layouts.
+
+    `device` replaces every saved device. Without it, a GPU layer or table needs no GPU until it is
+    used, and GPU weights go to the host, with a warning, where there is no GPU.
+
+    Nothing in the file is unpickled or imported. A bad file raises CheckpointError on every rank.
+    """
+    group = _files.ALONE if grid is None else group_of(grid)
+    with group.agreement() as values:
+        target = _check_target(grid, layout, device)
+        values.update(call="load", layout=target.layout, height=grid and grid.height)
+    with _files.reading(path, group) as file:
+        with group.agreement():
+            survey: Any = _survey(file) if group.rank == 0 else None
+        contents, arrays = group.private.bcast(survey) if group.size > 1 else survey
+        with group.agreement():
+            made = _make_each(file, contents, target)
+        plans = zip(arrays, made["weights"], strict=True)
+        made["weights"] = [_read_weights(file, array, plan) for array, plan in plans]
+    with group.agreement():
+        for layer, record in zip(made["layers"], contents["layers"], strict=True):
+            with _blaming(file, f"layer {layer.name!r}"):
+                layer.weights = [made["weights"][index] for index in record["weights"]]
+                if (dims := record["config"]["input_dims"]) is not None:
+                    layer.setup(dims)
+    return {key: made[kind][index] for key, (kind, index) in contents["items"].items()}
