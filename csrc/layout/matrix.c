@@ -3,9 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define INLINE static inline __attribute__((always_inline))
+
 enum {
-    NARROW = 8, /* lines shorter than this cost more to start than to copy */
-    TILE = 64,  /* so many cache lines stay in L1 while a matrix is walked against its grain */
+    LONG_RUN = 128, /* bytes that are worth a call to memcpy */
+    NARROW = 8,     /* lines shorter than this cost more to start than to copy */
+    TILE = 64,      /* so many cache lines stay in L1 while a matrix is walked against its grain */
 };
 
 static void select_range(hl_view *view, int axis, hl_range held, hl_range part)
@@ -31,42 +34,71 @@ bool hl_matrix_select(hl_view *view, const hl_patch *held, const hl_patch *part)
     return true;
 }
 
-static inline __attribute__((always_inline)) void step_through(char *restrict to, int64_t to_stride,
-                                                               const char *restrict from,
-                                                               int64_t from_stride, int64_t count,
-                                                               int64_t size)
+/* One side of a copy, as lines of equal length. */
+typedef struct {
+    char *data;
+    int64_t count, length;
+    int64_t step, pitch; /* bytes to the next entry, and to the next line */
+} lines;
+
+/* Inlined with constant sizes and steps, so that the compiler turns it into moves and shuffles. */
+INLINE void copy_entries(const lines *to, int64_t to_step, const lines *from, int64_t from_step,
+                         int64_t size)
 {
+    const lines a = *to, b = *from; /* or each store would force them to be read again */
+    for (int64_t line = 0; line < a.count; line++) {
+        char *restrict target = a.data + line * a.pitch;
+        const char *restrict source = b.data + line * b.pitch;
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * to_stride, from + i * from_stride, size);
+        for (int64_t i = 0; i < a.length; i++)
+            memcpy(target + i * to_step, source + i * from_step, size);
+    }
 }
 
-/* Grids of height 2 are the commonest, and with constant strides the compiler uses shuffles. */
-static inline __attribute__((always_inline)) void copy_sized(char *to, int64_t to_stride,
-                                                             const char *from, int64_t from_stride,
-                                                             int64_t count, int64_t size)
+/* Grids of height 2 are the commonest, so a step of two entries has code of its own. */
+INLINE void copy_sized(const lines *to, const lines *from, int64_t size)
 {
-    if (to_stride == size && from_stride == 2 * size)
-        step_through(to, size, from, 2 * size, count, size);
+    if (to->step == size && from->step == size)
+        copy_entries(to, size, from, size, size);
+    else if (to->step == size && from->step == 2 * size)
+        copy_entries(to, size, from, 2 * size, size);
+    else if (to->step == 2 * size && from->step == size)
+        copy_entries(to, 2 * size, from, size, size);
     else
-        step_through(to, to_stride, from, from_stride, count, size);
+        copy_entries(to, to->step, from, from->step, size);
 }
 
-static void copy_line(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                      int64_t count, int64_t size)
+static void copy_lines(const lines *to, const lines *from, int64_t size)
 {
-    if (to_stride == size && from_stride == size)
-        memcpy(to, from, count * size);
-    else if (size == 4)
-        copy_sized(to, to_stride, from, from_stride, count, 4);
-    else if (size == 8)
-        copy_sized(to, to_stride, from, from_stride, count, 8);
-    else if (size == 2)
-        copy_sized(to, to_stride, from, from_stride, count, 2);
-    else if (size == 1)
-        copy_sized(to, to_stride, from, from_stride, count, 1);
-    else
-        step_through(to, to_stride, from, from_stride, count, size);
+    int64_t bytes = to->length * size;
+    if (to->step == size && from->step == size && bytes >= LONG_RUN) {
+        for (int64_t line = 0; line < to->count; line++)
+            memcpy(to->data + line * to->pitch, from->data + line * from->pitch, bytes);
+        return;
+    }
+    switch (size) {
+    case 1:
+        copy_sized(to, from, 1);
+        break;
+    case 2:
+        copy_sized(to, from, 2);
+        break;
+    case 4:
+        copy_sized(to, from, 4);
+        break;
+    case 8:
+        copy_sized(to, from, 8);
+        break;
+    default:
+        copy_sized(to, from, size);
+    }
+}
+
+static lines lines_of(const hl_view *view, int axis, int64_t first, int64_t length)
+{
+    int64_t step = view->strides[axis];
+    return (lines){view->data + first * step, view->shape[!axis], length, step,
+                   view->strides[!axis]};
 }
 
 /* Whether neighbours along `axis` lie further apart than neighbours along the other. */
@@ -84,16 +116,12 @@ static int line_axis(const hl_view *to)
 
 void hl_matrix_copy(const hl_view *to, const hl_view *from)
 {
-    int along = line_axis(to), across = !along;
-    int64_t length = to->shape[along];
-    int64_t tile = is_slow_axis(to, along) || is_slow_axis(from, along) ? TILE : length;
+    int axis = line_axis(to);
+    int64_t length = to->shape[axis];
+    int64_t tile = is_slow_axis(to, axis) || is_slow_axis(from, axis) ? TILE : length;
     for (int64_t first = 0; first < length; first += tile) {
-        int64_t count = length - first < tile ? length - first : tile;
-        char *target = to->data + first * to->strides[along];
-        const char *source = from->data + first * from->strides[along];
-        for (int64_t line = 0; line < to->shape[across]; line++)
-            copy_line(target + line * to->strides[across], to->strides[along],
-                      source + line * from->strides[across], from->strides[along], count,
-                      to->itemsize);
+        int64_t part = length - first < tile ? length - first : tile;
+        lines target = lines_of(to, axis, first, part), source = lines_of(from, axis, first, part);
+        copy_lines(&target, &source, to->itemsize);
     }
 }
