@@ -2,12 +2,12 @@
 
 import inspect
 import re
-import sys
 
 import pytest
 
 import hashlayer as hl
 from support import ROOT, run_python
+from support.mpi import ENVIRONMENT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"(<!-- not run: .*? -->\n)?^```python\n(.*?)^```", re.M | re.S)
@@ -88,7 +88,8 @@ def test_stubs_match_the_extension(tmp_path, monkeypatch):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebook_runs_and_draws(path, tmp_path, monkeypatch):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
-    monkeypatch.setenv("PATH", f"{sys.prefix}/bin", prepend=":")  # for the kernel's `python`
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
     notebook = nbformat.read(path, as_version=4)
     nbclient.NotebookClient(notebook, timeout=300).execute(cwd=str(tmp_path))
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
