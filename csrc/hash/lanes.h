@@ -18,8 +18,10 @@
 #define HL_INLINE static inline __attribute__((always_inline))
 #endif
 
-#if defined(__CUDACC__) || defined(__clang__)
+#if defined(__CUDACC__)
 #define HL_UNROLL _Pragma("unroll")
+#elif defined(__clang__) /* its plain form unrolls in part, before inlining has shown the count */
+#define HL_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define HL_UNROLL _Pragma("GCC unroll 64")
 #endif
@@ -34,9 +36,14 @@ typedef uint32_t hl_lanes;
 #define HL_SUBTRACT(x, y) ((x) - (y))
 #endif
 
-#ifndef HL_ROTATE
-#define HL_ROTATE(x, bits) ((x) << (bits) | (x) >> (32 - (bits)))
+HL_INLINE hl_lanes hl_rotate(hl_lanes x, int bits)
+{
+#ifdef HL_SWAP_HALVES
+    if (bits == 16)
+        return (hl_lanes)HL_SWAP_HALVES(x);
 #endif
+    return x << bits | x >> (32 - bits);
+}
 
 /* `function` is a macro of three arguments, made of bitwise operators. */
 #ifndef HL_LOGIC

@@ -55,17 +55,27 @@ HL_INLINE int hl_md5_rotation(int step)
  */
 #define HL_MD5_F(b, c, d) ((d) ^ ((b) & ((c) ^ (d))))
 #define HL_MD5_G(b, c, d) ((c) ^ ((d) & ((b) ^ (c))))
-#define HL_MD5_H(b, c, d) ((b) ^ (c) ^ (d))
+#define HL_MD5_H(b, c, d) (((b) ^ (c)) ^ (d))
+#define HL_MD5_H_AGAIN(b, c, d) ((b) ^ ((c) ^ (d))) /* c ^ d was the last step's b ^ c */
 #define HL_MD5_NOT_I(b, c, d) ((c) ^ (~(b) & (d)))
 
 HL_INLINE hl_lanes hl_md5_mix(int step, hl_lanes sum, hl_lanes b, hl_lanes c, hl_lanes d)
 {
     if (step < 16)
         return HL_ADD(sum, HL_LOGIC(HL_MD5_F, b, c, d));
+#ifdef HL_LACKS_SELECT /* G's two halves share no bit, so they add, and only one waits for b */
+    if (step < 32) {
+        sum += c & ~d;
+        HL_PIN(sum);
+        return sum + (b & d);
+    }
+#endif
     if (step < 32)
         return HL_ADD(sum, HL_LOGIC(HL_MD5_G, b, c, d));
-    if (step < 48)
+    if (step < 48 && step % 2 == 0)
         return HL_ADD(sum, HL_LOGIC(HL_MD5_H, b, c, d));
+    if (step < 48)
+        return HL_ADD(sum, HL_LOGIC(HL_MD5_H_AGAIN, b, c, d));
     return HL_SUBTRACT(sum, HL_LOGIC(HL_MD5_NOT_I, b, c, d));
 }
 
@@ -105,6 +115,23 @@ HL_INLINE hl_lanes hl_md5_prepare(const hl_md5_plan *plan, unsigned live, int st
     return sum;
 }
 
+/* One step of each way. `sums` holds what hl_md5_prepare() gave for it, and then for the next. */
+HL_INLINE void hl_md5_step(const hl_md5_plan *plan, unsigned live, int ways, int step,
+                           hl_lanes sums[], hl_lanes state[][4], hl_lanes words[][16])
+{
+    HL_UNROLL
+    for (int way = 0; way < ways; way++) {
+        hl_lanes *s = state[way], sum = sums[way];
+        hl_lanes b = s[(1 - step) & 3], c = s[(2 - step) & 3], d = s[(3 - step) & 3];
+        /* This is d's last other use, so the logic may now overwrite it and spare a copy. */
+        if (step + 1 < HL_MD5_STEPS)
+            sums[way] = hl_md5_prepare(plan, live, step + 1, d, words[way]);
+        sum = hl_md5_mix(step, sum, b, c, d);
+        s[-step & 3] = b + hl_rotate(sum, hl_md5_rotation(step));
+        HL_PIN(s[-step & 3]);
+    }
+}
+
 /*
  * Runs steps [first, end) on `ways` independent states, interleaved to hide each one's latency.
  * Bit i of `live` says that words[way][i] is to be read. The caller adds the state that the block
@@ -118,20 +145,15 @@ HL_INLINE void hl_md5_steps(const hl_md5_plan *plan, unsigned live, int ways, in
     for (int way = 0; way < ways; way++)
         sums[way] = hl_md5_prepare(plan, live, first, state[way][-first & 3], words[way]);
 
-    HL_UNROLL
-    for (int step = first; step < end; step++) {
-        HL_UNROLL
-        for (int way = 0; way < ways; way++) {
-            hl_lanes *s = state[way], sum = sums[way];
-            hl_lanes b = s[(1 - step) & 3], c = s[(2 - step) & 3], d = s[(3 - step) & 3];
-            /* This is d's last other use, so the logic may now overwrite it and spare a copy. */
-            if (step + 1 < end)
-                sums[way] = hl_md5_prepare(plan, live, step + 1, d, words[way]);
-            sum = hl_md5_mix(step, sum, b, c, d);
-            s[-step & 3] = b + HL_ROTATE(sum, hl_md5_rotation(step));
-            HL_PIN(s[-step & 3]);
-        }
-    }
+        /* Written out, since clang will not unroll a loop as large as this would be. */
+#define HL_ONE(step)                                                                               \
+    hl_md5_step(plan, live, first <= (step) && (step) < end ? ways : 0, step, sums, state, words)
+#define HL_FOUR(step) HL_ONE(step), HL_ONE(step + 1), HL_ONE(step + 2), HL_ONE(step + 3)
+#define HL_ROUND(step) HL_FOUR(step), HL_FOUR(step + 4), HL_FOUR(step + 8), HL_FOUR(step + 12)
+    HL_ROUND(0), HL_ROUND(16), HL_ROUND(32), HL_ROUND(48);
+#undef HL_ONE
+#undef HL_FOUR
+#undef HL_ROUND
 }
 
 #endif

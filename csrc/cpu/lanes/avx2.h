@@ -6,8 +6,14 @@
 
 #define HL_LANES 8
 #ifndef HL_WAYS
-#define HL_WAYS 4
+#define HL_WAYS 3 /* as many as sixteen registers hold */
 #endif
+#define HL_LACKS_SELECT
+
+/* By 16 bits, one shuffle does for two shifts and an or. */
+#define HL_SWAP_HALVES(x)                                                                          \
+    _mm256_shuffle_epi8((__m256i)(x), _mm256_setr_epi64x(0x0504070601000302, 0x0d0c0f0e09080b0a,   \
+                                                         0x0504070601000302, 0x0d0c0f0e09080b0a))
 
 #include "cpu/lanes/vector.h"
 

@@ -8,8 +8,11 @@
 #include <emmintrin.h>
 
 #ifndef HL_WAYS
-#define HL_WAYS 4
+#define HL_WAYS 3 /* as many as sixteen registers hold */
 #endif
+#define HL_LACKS_SELECT
+
+#define HL_SWAP_HALVES(x) _mm_shufflehi_epi16(_mm_shufflelo_epi16((__m128i)(x), 0xb1), 0xb1)
 
 #include "cpu/lanes/vector.h"
 
@@ -31,7 +34,9 @@ HL_INLINE void hl_zip(hl_lanes low, hl_lanes high, hl_lanes items[2])
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 
+#ifndef HL_WAYS
 #define HL_WAYS 6
+#endif
 
 #include "cpu/lanes/vector.h"
 
