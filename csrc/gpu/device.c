@@ -43,6 +43,14 @@ hl_gpu_status hl_gpu_describe(int device, hl_gpu_description *description)
                    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle);
 }
 
+/* Lets this thread load or free with no harm to a capture, its own or another thread's. */
+static CUstreamCaptureMode relax_capture(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
 /* All of them now: a driver that loads lazily would else do it in the middle of a capture. */
 static hl_gpu_status load_kernels(device_state *state)
 {
@@ -71,12 +79,9 @@ static hl_gpu_status load_device(int device, device_state *state)
         state->context = context;
     }
     HL_TRY(HL_CALL(cuCtxPushCurrent_v2, state->context));
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; /* so as to spoil no capture */
-    hl_gpu_status status = HL_CALL(cuThreadExchangeStreamCaptureMode, &mode);
-    if (!status.fault) {
-        status = load_kernels(state);
-        hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
-    }
+    CUstreamCaptureMode mode = relax_capture();
+    hl_gpu_status status = load_kernels(state);
+    hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
     return hl_device_leave(status);
 }
 
@@ -130,8 +135,12 @@ hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory)
 
 void hl_gpu_free(int device, char *memory)
 {
-    if (memory && !hl_device_enter(device).fault)
-        hl_device_leave(HL_CALL(cuMemFree_v2, (CUdeviceptr)memory));
+    if (!memory || hl_device_enter(device).fault)
+        return;
+    CUstreamCaptureMode mode = relax_capture(); /* a garbage collector chooses the moment */
+    hl_driver.cuMemFree_v2((CUdeviceptr)memory);
+    hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
+    hl_device_leave(HL_GPU_SUCCESS);
 }
 
 hl_gpu_status hl_gpu_wait(hl_gpu_queue queue)

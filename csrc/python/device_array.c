@@ -86,9 +86,9 @@ static void dealloc(hl_device_array *self)
 {
     if (!self->lender && self->view.data) {
         PyThreadState *thread = PyEval_SaveThread();
-        if (self->exported) /* a consumer's deleter does not say what it still has queued */
-            hl_gpu_synchronize(self->view.place);
-        hl_gpu_free(self->view.place, self->view.data);
+        /* A consumer's deleter does not say what it has queued. A leak beats freeing under it. */
+        if (!self->exported || !hl_gpu_synchronize(self->view.place).fault)
+            hl_gpu_free(self->view.place, self->view.data);
         PyEval_RestoreThread(thread);
     }
     PyTypeObject *type = Py_TYPE(self);

@@ -114,6 +114,26 @@ def test_reading_and_freeing_wait_for_a_consumers_work():
     assert not stream.is_busy()
 
 
+def test_an_array_may_be_dropped_during_a_capture():
+    a, buffer = hl.DeviceArray(np.ones(9)), gpu.Buffer(np.ones(9))
+    with buffer.stream.capture() as replay:
+        del a
+        buffer.stream.run("cuMemsetD8Async", buffer.address, 0, buffer.size)
+    replay()
+    assert not buffer.read().any()
+
+
+def test_exported_memory_is_not_freed_if_its_consumers_cannot_be_waited_for():
+    driver, a = gpu.standin(), hl.DeviceArray(np.ones(9))
+    stream = write_late(a)
+    gc.collect()
+    before = driver.standin_resources()
+    driver.standin_fail(b"cuCtxSynchronize", 900, ctypes.c_long(0))
+    del a
+    assert driver.standin_resources() == before
+    stream.run("cuStreamSynchronize")
+
+
 def test_capsule_keeps_the_memory_until_its_deleter_runs_on_another_thread():
     driver = gpu.standin()
     gc.collect()

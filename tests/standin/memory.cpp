@@ -102,6 +102,8 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 CUresult cuMemFree(CUdeviceptr address)
 {
     ENTER(context);
+    if (CUresult refused = refuse_if_capturing())
+        return refused;
     auto found = allocations.find(reinterpret_cast<char *>(address));
     if (found == allocations.end())
         return CUDA_ERROR_INVALID_VALUE;
@@ -114,6 +116,8 @@ CUresult cuMemFree(CUdeviceptr address)
 CUresult cuMemHostAlloc(void **memory, size_t size, unsigned)
 {
     ENTER(context);
+    if (CUresult refused = refuse_if_capturing())
+        return refused;
     *memory = malloc(size);
     pinned.insert(*memory);
     count_resource(1);

@@ -6,6 +6,7 @@ They work alike on a GPU and on the stand-in, and use nothing of hashlayer.
 import contextlib
 import ctypes
 import functools
+import gc
 from ctypes import byref, c_int, c_long, c_size_t, c_uint64, c_void_p
 
 import numpy as np
@@ -28,7 +29,7 @@ def is_standin():
 def standin():
     """The stand-in's controls. On a real driver the test is skipped."""
     if not is_standin():
-        pytest.skip("needs the stand-in driver's fault injection or bookkeeping")
+        pytest.skip("needs the stand-in driver's fault injection, bookkeeping or timing")
     driver().standin_calls.restype = driver().standin_resources.restype = c_long
     return driver()
 
@@ -95,6 +96,7 @@ class Stream:
     def capture(self):
         """Yields a function that replays what the body queued."""
         graph, instance = c_void_p(), c_void_p()
+        gc.collect()  # a Buffer that was collected in the body would spoil the capture
         with context(self.device):
             call("cuStreamBeginCapture_v2", self.handle, 0)
             try:
