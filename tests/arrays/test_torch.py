@@ -70,6 +70,32 @@ def test_what_cannot_be_hashed(torch):
             hl.uniform_hash(x)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")
+def test_a_trace_takes_the_operator_and_refuses_the_function(torch):
+    x = torch.randn(3)
+    traced = torch.jit.trace(hl.torch.UniformHash(), torch.ones(3))
+    assert_same_bits(traced(x).numpy(), expected(x.numpy()))
+    with pytest.raises(TypeError, match=r"cannot record this call: use hashlayer\.torch"):
+        torch.jit.trace(lambda x: hl.uniform_hash(x), x)
+
+
+def test_transforms_are_sent_to_the_operator(torch):
+    x = torch.randn(3, 2)
+    for transform in (torch.vmap, torch.func.grad, torch.func.functionalize):
+        with pytest.raises(TypeError, match=r"transforms: use hashlayer\.torch"):
+            transform(lambda x: hl.uniform_hash(x).sum())(x)
+    gradient = torch.func.grad(lambda x: (x * hl.torch.uniform_hash(x.detach())).sum())(x)
+    assert_same_bits(gradient.numpy(), expected(x.numpy()))
+
+
+def test_result_ignores_the_default_device_and_keeps_the_memory_format(torch):
+    x = torch.randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    with torch.device("meta"), torch.autocast("cpu"):
+        result = hl.uniform_hash(torch.nn.Parameter(x))
+    assert result.stride() == x.stride()
+    assert_same_bits(result.numpy(), expected(x.numpy()))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_operator_passes_opcheck(torch, dtype):
     whole = torch.randn(4, 6, dtype=getattr(torch, dtype))

@@ -24,6 +24,8 @@ def _check(x: torch.Tensor) -> None:
             f"a {type(x).__name__} has no memory of its own to read: pass a plain tensor, "
             "such as a DTensor's to_local(), or use hashlayer.torch"
         )
+    if torch.jit.is_tracing():  # the trace would keep the result's allocation, and not its filling
+        raise TypeError("torch.jit.trace cannot record this call: use hashlayer.torch")
     if x.layout is not torch.strided or x.is_nested:
         raise TypeError("expected a dense tensor, not a sparse or nested one: use to_dense()")
     if x.dtype not in _TO_NUMPY:
@@ -48,7 +50,15 @@ def _lend(x: torch.Tensor) -> Native:
 class Tensor(Kind):
     def borrow(self, x: Any) -> Native:
         _check(x)
-        return _lend(x.detach().resolve_neg() if x.is_neg() else x)
+        try:
+            return _lend(x.detach().resolve_neg() if x.is_neg() else x)
+        except (RuntimeError, ValueError) as error:
+            if not torch._C._are_functorch_transforms_active():
+                raise
+            raise TypeError(
+                "a tensor has no memory of its own inside torch.func's transforms: "
+                "use hashlayer.torch"
+            ) from error
 
     def borrow_out(self, out: Any) -> Native:
         _check(out)
@@ -66,10 +76,12 @@ class Tensor(Kind):
         self, x: Any, source: Native, shape: Shape | None, dtype: DType | None
     ) -> tuple[Any, Native]:
         wanted = x.dtype if dtype is None else _TO_TORCH[dtype]
-        if shape is None:
-            result = torch.empty_like(x, dtype=wanted, device=x.device)
-        else:
+        if shape is not None:
             result = x.new_empty(shape, dtype=wanted)
+        elif dtype is None:
+            result = torch.empty_like(x)  # keywords would add half as much again
+        else:
+            result = torch.empty_like(x, dtype=wanted)
         return result, _lend(result)
 
 
