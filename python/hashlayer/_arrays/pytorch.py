@@ -24,7 +24,7 @@ def _check(x: torch.Tensor) -> None:
             f"a {type(x).__name__} has no memory of its own to read: pass a plain tensor, "
             "such as a DTensor's to_local(), or use hashlayer.torch"
         )
-    if torch.jit.is_tracing():  # the trace would keep the result's allocation, and not its filling
+    if torch._C._is_tracing():  # it would keep the allocation of the result, but not its filling
         raise TypeError("torch.jit.trace cannot record this call: use hashlayer.torch")
     if x.layout is not torch.strided or x.is_nested:
         raise TypeError("expected a dense tensor, not a sparse or nested one: use to_dense()")
@@ -44,7 +44,7 @@ def _lend(x: torch.Tensor) -> Native:
         )
     if not x.is_cpu:
         raise TypeError(f"expected a tensor on the CPU or a CUDA device, not on {x.device}")
-    return _core._from_dlpack(torch.to_dlpack(x.detach()))  # numpy() would fix its storage's size
+    return _core._from_dlpack(torch._C._to_dlpack(x.detach()))  # numpy() would bar resizing
 
 
 class Tensor(Kind):
