@@ -29,6 +29,7 @@ def outcomes():
         report("empty", lambda: hl.uniform_hash(x[:0]), x[:0])
         report("out", lambda: hl.uniform_hash(x, out=x))
         report("traced", lambda: jax.jit(hl.uniform_hash)(x))
+        report("key", lambda: hl.uniform_hash(jax.random.key(0)))
         spread = NamedSharding(Mesh(jax.devices(), "i"), PartitionSpec(None, "i"))
         report("spread", lambda: hl.uniform_hash(jax.device_put(x, spread)))
         jax.config.update("jax_enable_x64", True)
@@ -52,6 +53,7 @@ def test_arrays_give_arrays_on_their_device(outcomes, case):
         ("narrowed", "TypeError the result is float64, which JAX would narrow to float32"),
         ("out", "TypeError out cannot be a JAX array"),
         ("traced", "TypeError a traced JAX array"),
+        ("key", "TypeError expected a JAX array of numbers"),
         ("spread", "ValueError the JAX array is spread over 2 devices"),
     ],
 )

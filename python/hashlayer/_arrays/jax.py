@@ -17,6 +17,8 @@ class Array(Kind):
                 "a traced JAX array has no values yet: hash outside jit, grad and vmap, "
                 "or go through jax.pure_callback"
             )
+        if not isinstance(x.dtype, np.dtype):
+            raise TypeError(f"expected a JAX array of numbers, not of {x.dtype}")
         if len(x.devices()) > 1:
             raise ValueError(
                 f"the JAX array is spread over {len(x.devices())} devices: hash each of its "
