@@ -116,6 +116,7 @@ def test_work_follows_the_producers_stream(producer):
 
 @pytest.mark.gpu
 def test_the_race_is_lost_when_the_stream_is_ignored():
+    gpu.standin()  # a GPU may put both streams on one hardware queue, and so order them by luck
     x = InterfaceArray(np.zeros(100))
     silent = types.SimpleNamespace(
         __cuda_array_interface__=x.__cuda_array_interface__ | {"stream": None}

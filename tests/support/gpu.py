@@ -78,6 +78,8 @@ class Stream:
 
     def stall(self):
         """Holds the stream for long enough that whoever does not wait for it comes too early."""
+        if not is_standin():  # a collection during the stall could outlast it, or wait for it
+            gc.collect()
         with context(self.device):
             call("cuLaunchHostFunc", self.handle, ctypes.CDLL(None).usleep, c_void_p(200_000))
 
