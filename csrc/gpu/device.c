@@ -9,11 +9,11 @@ enum { BLOCKS_PER_MULTIPROCESSOR = 256 };
 
 /* Written under `loading` until `ready`, and constant from then on. Nothing is ever released. */
 typedef struct {
-    atomic_bool ready;
     CUcontext context;
     CUmodule module;
     CUfunction kernels[HL_KERNEL_COUNT];
     int multiprocessors;
+    atomic_bool ready;
 } device_state;
 
 static device_state devices[HL_MAX_DEVICES];
