@@ -98,6 +98,7 @@ static PyModuleDef_Slot slots[] = {
     {Py_mod_exec, hl_py_layout_exec},
     {Py_mod_exec, hl_py_table_exec},
     {Py_mod_exec, hl_py_ids_exec},
+    {Py_mod_exec, hl_py_crc_exec},
 #ifdef Py_mod_multiple_interpreters
     {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED}, /* as NumPy */
 #endif

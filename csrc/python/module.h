@@ -86,5 +86,6 @@ int hl_py_measure_exec(PyObject *module);
 int hl_py_layout_exec(PyObject *module);
 int hl_py_table_exec(PyObject *module);
 int hl_py_ids_exec(PyObject *module);
+int hl_py_crc_exec(PyObject *module);
 
 #endif

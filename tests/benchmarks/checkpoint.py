@@ -1,10 +1,13 @@
 """Saves and loads 1 GB of weights, beside np.savez with an fsync, and np.load.
 
+    python tests/benchmarks/checkpoint.py [NUMBER OF ARRAYS]
+
 The files go in TMPDIR. Loads read the page cache, where the disk cannot hide what they cost.
 Over an old file, NumPy frees that file's pages first, while an atomic save must keep them.
 """
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,6 +17,11 @@ from harness import medians, peak_growth, processor, show
 import hashlayer as hl
 
 ROUNDS = 3
+
+
+def touch_free_memory():
+    """A virtual machine gives idle pages back to its host, and whoever uses them next waits."""
+    np.ones(1_200_000_000, np.uint8)
 
 
 def anew(path):
@@ -33,7 +41,7 @@ def load_all(path):
         return dict(file)
 
 
-def compare(title, count, shape, folder):
+def compare(count, shape, folder):
     start = hl.init.Uniform()
     items = {f"w{i}": hl.Weights(f"w{i}", shape, initializer=start) for i in range(count)}
     arrays = {name: weights.values for name, weights in items.items()}
@@ -45,7 +53,6 @@ def compare(title, count, shape, folder):
     assert loaded == items
     del loaded
 
-    print(f"\n{title}")
     for what, own, peer in (
         (
             "hl.save to a new file",
@@ -55,7 +62,8 @@ def compare(title, count, shape, folder):
         ("hl.save over an old one", lambda: save(ours, items), lambda: savez(theirs, arrays)),
         ("hl.load", lambda: load(ours), lambda: load_all(theirs)),
     ):
-        seconds = medians({"ours": own, "numpy": peer}, ROUNDS)
+        turns = {"touch": touch_free_memory, "ours": own, "again": touch_free_memory, "numpy": peer}
+        seconds = medians(turns, ROUNDS)
         show(what, size / seconds["ours"] / 1e9, "GB/s")
         show(f"{what}, time over NumPy's", seconds["ours"] / seconds["numpy"], "x", at_most=1.5)
     show("hl.save, memory beyond the weights", saving / 1e6, "MB", at_most=128)
@@ -64,9 +72,10 @@ def compare(title, count, shape, folder):
 
 def main():
     print(f"{processor()}, {hl.get_num_threads()} threads")
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1
+    print(f"1 GB in {count} array{'s' * (count > 1)}")
     with tempfile.TemporaryDirectory() as folder:
-        compare("One array of 1 GB", 1, (250_000, 1000), Path(folder))
-        compare("1,000 arrays of 1 MB", 1000, (250, 1000), Path(folder))
+        compare(count, (250_000 // count, 1000), Path(folder))
 
 
 if __name__ == "__main__":
