@@ -23,10 +23,13 @@ HL_INLINE uint64_t hl_read_id(const hl_ids_args &args, int64_t i)
 HL_INLINE void hl_id_digest(const hl_id_prefix &prefix, uint64_t id, int is_signed,
                             uint32_t state[1][4])
 {
-    constexpr int reach = 15 + HL_DECIMAL_WORDS;
+    constexpr int reach = 16 + HL_DECIMAL_QUADS;
     const uint32_t offset = uint32_t(prefix.size % HL_MD5_BLOCK);
     uint32_t text[2 * 16] = {};
-    const uint32_t size = hl_decimal(uint32_t(id), uint32_t(id >> 32), is_signed, offset % 4, text);
+    hl_decimal number;
+    hl_decimal_divide(&number, HL_DECIMAL_QUADS, uint32_t(id), uint32_t(id >> 32), is_signed);
+    hl_decimal_spell(&number, HL_DECIMAL_QUADS);
+    hl_decimal_align(&number, HL_DECIMAL_QUADS, offset % 4, text);
 
     // Moves the text up past the prefix. A variable index would send the words to local memory.
     HL_UNROLL
@@ -46,9 +49,9 @@ HL_INLINE void hl_id_digest(const hl_id_prefix &prefix, uint64_t id, int is_sign
     for (int i = 0; i < 4; i++)
         state[0][i] = prefix.state[i];
 
-    for (int blocks = offset + size > HL_MD5_LAST_BLOCK ? 2 : 1; blocks > 0; blocks--) {
+    for (int blocks = offset + number.length > HL_MD5_LAST_BLOCK ? 2 : 1; blocks > 0; blocks--) {
         if (blocks == 1) {
-            const uint64_t bits = 8 * (prefix.size + size);
+            const uint64_t bits = 8 * (prefix.size + number.length);
             block[0][14] = uint32_t(bits);
             block[0][15] = uint32_t(bits >> 32);
         }

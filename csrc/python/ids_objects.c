@@ -23,7 +23,7 @@ typedef struct {
 } source;
 
 /* NULL if it is masked. */
-static const char *entry_at(source *s, int64_t i)
+static inline const char *entry_at(source *s, int64_t i)
 {
     if (i < s->window_first || i >= s->window_end) {
         int count = s->count - i < WINDOW ? (int)(s->count - i) : WINDOW;
@@ -41,20 +41,34 @@ static inline PyObject *object_in(const char *entry)
     return id ? id : Py_None;
 }
 
-/* Borrowed. A list is measured each time, since any Python code that ran may have changed it. */
+/* Any Python code that ran, in this thread or another, may have changed a list. */
+static int check_size(const source *s)
+{
+    if (s->column || PySequence_Fast_GET_SIZE(s->ids) == s->count)
+        return 0;
+    PyErr_SetString(PyExc_RuntimeError, "the list of IDs changed size while it was being hashed");
+    return -1;
+}
+
+/* A string's header and its text, which seldom share a cache line. */
+static inline void prefetch(const PyObject *id)
+{
+    __builtin_prefetch(id);
+    __builtin_prefetch((const void *)((uintptr_t)id + 64));
+}
+
+/* Borrowed. */
 static inline PyObject *object_at(source *s, int64_t i)
 {
     if (s->column) {
         PyObject *id = object_in(entry_at(s, i));
         if (i + AHEAD < s->window_end)
-            __builtin_prefetch((char *)object_in(s->window[i + AHEAD - s->window_first]) + 32);
+            prefetch(object_in(s->window[i + AHEAD - s->window_first]));
         return id;
     }
-    if (PySequence_Fast_GET_SIZE(s->ids) != s->count)
-        return PyErr_Format(PyExc_RuntimeError, "the list of IDs changed size while being hashed");
     PyObject **items = PySequence_Fast_ITEMS(s->ids);
     if (i + AHEAD < s->count)
-        __builtin_prefetch((char *)items[i + AHEAD] + 32);
+        prefetch(items[i + AHEAD]);
     return items[i];
 }
 
@@ -63,42 +77,60 @@ static inline bool has_room(const source *s, const hl_py_texts *texts, int64_t m
     return texts->count < most && texts->spare <= s->full && texts->copied_bytes < MAX_COPIES;
 }
 
-/* How many int64 come next, or -1. The lanes format them much faster than we could here. */
-static int64_t collect_integers(source *s, int64_t first, int64_t most, char *integers)
+/* Takes as many ints as are all int64 or all uint64, which the lanes format faster than we could.
+ */
+static void collect_integers(source *s, int64_t first, int64_t most, char *integers,
+                             hl_column *column)
 {
-    for (int64_t i = 0; i < most; i++) {
-        PyObject *id = object_at(s, first + i);
-        if (!id || !PyLong_CheckExact(id))
-            return id ? i : -1;
-        int overflow;
-        int64_t integer = PyLong_AsLongLongAndOverflow(id, &overflow);
-        if (overflow)
-            return i;
-        memcpy(integers + 8 * i, &integer, 8);
+    bool any_negative = false, any_huge = false;
+    int64_t count = 0;
+    for (; count < most; count++) {
+        PyObject *id = object_at(s, first + count);
+        uint64_t bits;
+        hl_py_int_range range = PyLong_CheckExact(id) ? hl_py_int_bits(id, &bits) : HL_TOO_WIDE;
+        if (range == HL_TOO_WIDE || (range == HL_NEGATIVE && any_huge) ||
+            (range == HL_HUGE && any_negative))
+            break;
+        any_negative |= range == HL_NEGATIVE;
+        any_huge |= range == HL_HUGE;
+        memcpy(integers + 8 * count, &bits, 8);
     }
-    return most;
+    *column = (hl_column){.kind = any_huge ? HL_UNSIGNED : HL_SIGNED,
+                          .count = count,
+                          .width = 8,
+                          .entries = integers};
+}
+
+/* Short ASCII strings, for as long as they last. No Python code can run in here. */
+static void collect_ascii(source *s, hl_py_texts *shared, int64_t most)
+{
+    hl_py_texts texts = *shared; /* in registers, where no copied text can seem to change it */
+    while (has_room(s, &texts, most)) {
+        PyObject *id = object_at(s, texts.first + texts.count);
+        if (!PyUnicode_CheckExact(id) || !PyUnicode_IS_COMPACT_ASCII(id) ||
+            PyUnicode_GET_LENGTH(id) > 64)
+            break;
+        int64_t size = PyUnicode_GET_LENGTH(id);
+        hl_copy_short(texts.spare, PyUnicode_DATA(id), size);
+        hl_py_add_written(&texts, size);
+    }
+    shared->count = texts.count;
+    shared->spare = texts.spare;
 }
 
 static int collect_objects(source *s, hl_py_texts *texts, int64_t most)
 {
-    while (has_room(s, texts, most)) {
-        PyObject *id = object_at(s, texts->first + texts->count);
-        if (!id)
-            return -1;
-        if (PyUnicode_CheckExact(id) && PyUnicode_IS_COMPACT_ASCII(id) &&
-            PyUnicode_GET_LENGTH(id) <= 64) {
-            int64_t size = PyUnicode_GET_LENGTH(id);
-            hl_copy_short(texts->spare, PyUnicode_DATA(id), size);
-            hl_py_add_written(texts, size);
-            continue;
-        }
-        Py_INCREF(id);
+    while (check_size(s) == 0) {
+        collect_ascii(s, texts, most);
+        if (!has_room(s, texts, most))
+            return 0;
+        PyObject *id = Py_NewRef(object_at(s, texts->first + texts->count));
         int status = hl_py_add_id(texts, id);
         Py_DECREF(id);
         if (status < 0)
-            return -1;
+            break;
     }
-    return 0;
+    return -1;
 }
 
 static int collect_code_points(source *s, hl_py_texts *texts, int64_t most)
@@ -163,10 +195,11 @@ static int collect(source *s, hl_py_texts *texts, hl_column *column)
     int type = s->column ? PyArray_TYPE((PyArrayObject *)s->ids) : NPY_OBJECT;
     char *arena = texts->spare;
     if (type == NPY_OBJECT) {
-        int64_t count = collect_integers(s, texts->first, most, arena);
-        *column = (hl_column){.kind = HL_SIGNED, .count = count, .width = 8, .entries = arena};
-        if (count < 0 || count == most || count >= FEW_INTEGERS)
-            return count < 0 ? -1 : 0;
+        if (check_size(s) < 0)
+            return -1;
+        collect_integers(s, texts->first, most, arena, column);
+        if (column->count == most || column->count >= FEW_INTEGERS)
+            return 0;
     }
     int status = type == NPY_OBJECT    ? collect_objects(s, texts, most)
                  : type == NPY_UNICODE ? collect_code_points(s, texts, most)

@@ -77,14 +77,10 @@ static int add_64_bits(hl_py_texts *texts, uint64_t bits, bool is_signed)
 
 static int add_int(hl_py_texts *texts, PyObject *id)
 {
-    int overflow;
-    uint64_t bits = PyLong_AsLongLongAndOverflow(id, &overflow);
-    if (!overflow)
-        return add_64_bits(texts, bits, true);
-    bits = PyLong_AsUnsignedLongLong(id);
-    if (!PyErr_Occurred())
-        return add_64_bits(texts, bits, false);
-    PyErr_Clear();
+    uint64_t bits;
+    hl_py_int_range range = hl_py_int_bits(id, &bits);
+    if (range != HL_TOO_WIDE)
+        return add_64_bits(texts, bits, range == HL_NEGATIVE);
     PyObject *digits = PyNumber_ToBase(id, 10); /* not str(), which a subclass may change */
     int status = digits ? add_str(texts, digits) : -1;
     Py_XDECREF(digits);

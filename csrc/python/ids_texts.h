@@ -26,6 +26,28 @@ int hl_py_add_missing(hl_py_texts *texts);
 int hl_py_add_bytes(hl_py_texts *texts, hl_text text, PyObject *owner); /* NULL makes a copy */
 int hl_py_add_points(hl_py_texts *texts, const char *points, int width, int64_t count);
 
+typedef enum {
+    HL_NEGATIVE, /* an int64 */
+    HL_MODEST,   /* both an int64 and a uint64 */
+    HL_HUGE,     /* a uint64 */
+    HL_TOO_WIDE,
+} hl_py_int_range;
+
+/* An int's 64 bits, if they are enough. Python code can run only if they are not. */
+static inline hl_py_int_range hl_py_int_bits(PyObject *id, uint64_t *bits)
+{
+    int overflow;
+    int64_t integer = PyLong_AsLongLongAndOverflow(id, &overflow);
+    *bits = integer;
+    if (overflow <= 0)
+        return overflow ? HL_TOO_WIDE : integer < 0 ? HL_NEGATIVE : HL_MODEST;
+    *bits = PyLong_AsSize_t(id);
+    if (*bits != UINT64_MAX || !PyErr_Occurred())
+        return HL_HUGE;
+    PyErr_Clear();
+    return HL_TOO_WIDE;
+}
+
 /* The text is the next `size` bytes of the arena. */
 static inline int hl_py_add_written(hl_py_texts *texts, int64_t size)
 {

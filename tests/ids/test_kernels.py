@@ -40,6 +40,7 @@ def test_integers_after_a_prefix_of_any_length():
     ids = np.array([sign * (10**k - 1) for sign in (1, -1) for k in range(19)] * 3)
     for size in range(len(PREFIX)):
         assert_digests(ids, prefix=PREFIX[:size])
+        assert_digests(np.tile([0, 12345, 2**32 - 1], 40), prefix=PREFIX[:size])
         assert_digests(np.array([2**64 - 1, 0], np.uint64), prefix=PREFIX[:size])
 
 

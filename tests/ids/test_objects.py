@@ -95,6 +95,11 @@ def test_runs_of_integers_among_other_ids():
     assert_digests([*range(70_000), "a", *range(300), 2**64, *range(10), b"b"])
 
 
+@pytest.mark.parametrize("count", [1, 300])
+def test_negative_integers_and_those_above_int64_stay_apart(count):
+    assert_digests([-1] * count + [2**64 - 1] * count + [-1] * count)
+
+
 def test_more_text_than_is_collected_at_a_time():
     assert_digests([f"{i:01000}" for i in range(3000)])
     assert_digests([f"{i}" + "é" * 100_000 for i in range(50)])

@@ -1,6 +1,8 @@
 #define HL_WAYS 6
 #include "cpu/lanes/avx512.h"
 
+#include "hash/decimal.h"
+
 HL_INLINE hl_lanes load_quarters(const char *from)
 {
     __m512i x = _mm512_castsi128_si512(_mm_load_si128((const __m128i *)from));
@@ -14,10 +16,11 @@ HL_INLINE hl_lanes load_quarters(const char *from)
 HL_INLINE void hl_fill_block(char *block, const void *background, int offset, const char *text,
                              int size)
 {
-    uint64_t mark = (uint64_t)(offset + size < 64) << (offset + size) % 64;
-    __m512i x = _mm512_mask_set1_epi8(_mm512_loadu_si512(background), mark, (char)0x80);
-    x = _mm512_mask_loadu_epi8(x, mark - (1ULL << offset),
-                               (const void *)((uintptr_t)text - offset));
+    static const uint8_t marks[128] = {[64] = HL_MD5_END_MARK};
+    int end = offset + size;
+    uint64_t bytes = (end < 64 ? 1ULL << end : 0) - (1ULL << offset);
+    __m512i x = _mm512_loadu_si512(background) | _mm512_loadu_si512(marks + 64 - end);
+    x = _mm512_mask_loadu_epi8(x, bytes, (const void *)((uintptr_t)text - offset));
     _mm512_store_si512(block, x);
 }
 

@@ -9,12 +9,19 @@
 enum {
     GROUP = HL_WAYS * HL_LANES, /* messages that go through the steps together */
     STRAGGLERS = 2,             /* so few are faster one after the other than side by side */
+    STREAM_AHEAD = 4096,        /* bytes: most columns keep their texts in order */
 };
 _Static_assert(HL_ID_BATCH % GROUP == 0, "a batch holds whole groups");
 
 static int smaller(int a, int b)
 {
     return a < b ? a : b;
+}
+
+/* The CPU's own prefetcher follows neither so many texts at once, nor reads that come in bursts. */
+static void prefetch(const char *data, int ahead)
+{
+    __builtin_prefetch((const void *)((uintptr_t)data + ahead));
 }
 
 static int ways_for(int messages)
@@ -60,26 +67,47 @@ HL_INLINE void length_words(const hl_id_prefix *prefix, hl_lanes sizes, hl_lanes
 
 /* --- Integers: formatted in the lanes, straight into the words of one block or two. --- */
 
-static void hash_integer_group(const hl_md5_plan *plan, const hl_id_prefix *prefix,
-                               const uint32_t *lows, const uint32_t *highs, bool is_signed,
-                               int ways, hl_lanes words[2][HL_WAYS][16], hl_lanes state[][4])
+enum { NARROW = 3 }; /* quads that hold 32 bits */
+
+/* Writes the numbers over the prefix in words[0], and on into words[1], and gives their sizes. */
+HL_INLINE void format(const hl_id_prefix *prefix, int quads, const uint32_t *lows,
+                      const uint32_t *highs, bool is_signed, int ways,
+                      hl_lanes words[2][HL_WAYS][16], hl_lanes sizes[])
 {
     uint32_t offset = prefix->size % HL_MD5_BLOCK, at = offset / 4;
+    hl_decimal numbers[HL_WAYS];
+    for (int way = 0; way < ways; way++) {
+        hl_lanes high = quads == NARROW ? hl_splat(0) : hl_load(highs + way * HL_LANES);
+        hl_decimal_divide(&numbers[way], quads, hl_load(lows + way * HL_LANES), high, is_signed);
+    }
+    for (int way = 0; way < ways; way++)
+        hl_decimal_spell(&numbers[way], quads);
+    for (int way = 0; way < ways; way++) {
+        hl_lanes text[HL_DECIMAL_QUADS + 1];
+        hl_decimal_align(&numbers[way], quads, offset % 4, text);
+        text[0] |= prefix->rest[at];
+        /* The group before has left its length here. */
+        words[0][way][14] = hl_splat(prefix->rest[14]);
+        words[0][way][15] = hl_splat(prefix->rest[15]);
+        HL_UNROLL
+        for (int i = 0; i <= quads; i++)
+            words[(at + i) / 16][way][(at + i) % 16] = text[i];
+        sizes[way] = numbers[way].length;
+    }
+}
+
+/* After a long prefix, the longer numbers spill into a second block. */
+static void hash_formatted(const hl_md5_plan *plan, const hl_id_prefix *prefix, int ways,
+                           hl_lanes words[2][HL_WAYS][16], const hl_lanes sizes[],
+                           hl_lanes state[][4])
+{
+    uint32_t offset = prefix->size % HL_MD5_BLOCK;
     hl_lanes spills[HL_WAYS], any_spill = {0};
     for (int way = 0; way < ways; way++) {
-        hl_lanes text[HL_DECIMAL_WORDS], *first = words[0][way], *second = words[1][way];
-        hl_lanes size = hl_decimal(hl_load(lows + way * HL_LANES), hl_load(highs + way * HL_LANES),
-                                   is_signed, offset % 4, text);
-        text[0] |= prefix->rest[at];
-        first[14] = hl_splat(prefix->rest[14]);
-        first[15] = hl_splat(prefix->rest[15]);
-        HL_UNROLL
-        for (uint32_t i = 0; i < HL_DECIMAL_WORDS; i++)
-            words[(at + i) / 16][way][(at + i) % 16] = text[i];
-
-        spills[way] = hl_exceeds(size + offset, HL_MD5_LAST_BLOCK);
+        hl_lanes *first = words[0][way], *second = words[1][way];
+        spills[way] = hl_exceeds(sizes[way] + offset, HL_MD5_LAST_BLOCK);
         any_spill |= spills[way];
-        length_words(prefix, size, second + 14);
+        length_words(prefix, sizes[way], second + 14);
         first[14] = hl_select(spills[way], first[14], second[14]);
         first[15] = hl_select(spills[way], first[15], second[15]);
         start(prefix, state[way]);
@@ -96,30 +124,38 @@ static void hash_integer_group(const hl_md5_plan *plan, const hl_id_prefix *pref
             state[way][i] = hl_select(spills[way], later[way][i], state[way][i]);
 }
 
-static void hash_integers(const hl_id_prefix *prefix, hl_id_batch *batch)
+static void hash_integers(const hl_id_prefix *shared, hl_id_batch *batch)
 {
+    const hl_id_prefix prefix = *shared; /* so that no store below can seem to change it */
     int count = batch->count;
-    uint32_t lows[HL_ID_BATCH], highs[HL_ID_BATCH];
-    for (int i = 0; i < count; i++) {
-        memcpy(&lows[i], batch->integers + 8 * (int64_t)i, 4);
-        memcpy(&highs[i], batch->integers + 8 * (int64_t)i + 4, 4);
+    uint32_t lows[HL_ID_BATCH], highs[HL_ID_BATCH], any_high = 0;
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(&lows[i], batch->integers + 8 * i, 4);
+        memcpy(&highs[i], batch->integers + 8 * i + 4, 4);
+        any_high |= highs[i];
     }
     for (int i = count; i % HL_LANES != 0; i++)
         lows[i] = highs[i] = 0;
 
     hl_md5_plan plan;
     hl_id_plan(&plan);
-    hl_lanes words[2][HL_WAYS][16], state[HL_WAYS][4];
+    hl_lanes words[2][HL_WAYS][16], sizes[HL_WAYS], state[HL_WAYS][4];
     for (int way = 0; way < smaller(ways_for(count), HL_WAYS); way++) {
         for (int i = 0; i < 16; i++) {
-            words[0][way][i] = hl_splat(prefix->rest[i]);
+            words[0][way][i] = hl_splat(prefix.rest[i]);
             words[1][way][i] = hl_splat(0);
         }
     }
     for (int first = 0; first < count; first += GROUP) {
         int ways = ways_for(smaller(count - first, GROUP));
-        hash_integer_group(&plan, prefix, lows + first, highs + first, batch->is_signed, ways,
-                           words, state);
+        for (int i = first; i < first + GROUP; i += 8)
+            prefetch(batch->integers, 8 * (HL_ID_BATCH + i));
+        if (any_high)
+            format(&prefix, HL_DECIMAL_QUADS, lows + first, highs + first, batch->is_signed, ways,
+                   words, sizes);
+        else
+            format(&prefix, NARROW, lows + first, NULL, false, ways, words, sizes);
+        hash_formatted(&plan, &prefix, ways, words, sizes, state);
         store_digests(batch, first, ways, state);
     }
 }
@@ -178,6 +214,7 @@ static void hash_long_texts(const hl_md5_plan *plan, const hl_id_prefix *prefix,
         for (int lane = 0; lane < busy; lane++) {
             slots[lane].done = hl_message_next(prefix, &slots[lane].message, blocks[lane]);
             any_done |= slots[lane].done;
+            prefetch(slots[lane].message.next, HL_MD5_BLOCK);
         }
         for (int way = 0; way < ways_for(busy); way++)
             transpose(blocks + way * HL_LANES, 4, words[way]);
@@ -230,8 +267,11 @@ static void hash_texts(const hl_id_prefix *shared, hl_id_batch *batch)
             if (__builtin_expect(offset + text.size > HL_MD5_LAST_BLOCK, 0)) {
                 queue[waiting] = first + i;
                 waiting += i < count;
+                prefetch(text.data, 0);
+                prefetch(text.data, HL_MD5_BLOCK);
                 text.size = 0;
             }
+            prefetch(text.data, STREAM_AHEAD);
             sizes[i] = text.size;
             longest |= offset + (int)text.size;
             hl_fill_block(blocks[i], prefix.rest, offset, text.data, (int)text.size);

@@ -203,6 +203,22 @@ static bool read_ascii(const char *restrict points, int64_t length, hl_id_batch 
     return true;
 }
 
+/* Checks all of the offsets at once, and leaves it to read_texts() to find a bad one. */
+INLINE bool read_offsets(const hl_column *column, int width, int64_t first, hl_id_batch *batch)
+{
+    const char *offsets = column->entries + first * width, *characters = column->characters;
+    int64_t begin = hl_read_signed(offsets, width);
+    bool sound = begin >= column->begin;
+    for (int64_t i = 0, count = batch->count; i < count; i++) {
+        int64_t end = hl_read_signed(offsets + (i + 1) * width, width);
+        sound &= end >= begin;
+        batch->texts[i].data = (const char *)((uintptr_t)characters + begin);
+        batch->texts[i].size = (int64_t)((uint64_t)end - begin);
+        begin = end;
+    }
+    return sound && begin <= column->end;
+}
+
 /* Columns that need no address for each entry. */
 static bool read_directly(const hl_column *column, int64_t first, hl_id_batch *batch)
 {
@@ -215,6 +231,9 @@ static bool read_directly(const hl_column *column, int64_t first, hl_id_batch *b
     }
     if (column->view || column->mask || column->validity || column->dictionary)
         return false;
+    if (column->kind == HL_OFFSETS)
+        return column->width == 4 ? read_offsets(column, 4, first, batch)
+                                  : read_offsets(column, 8, first, batch);
     if (column->kind == HL_PADDED_UCS4)
         return read_ascii(column->entries + first * column->width, column->width / 4, batch);
     if ((column->kind == HL_SIGNED || column->kind == HL_UNSIGNED) && column->width == 8)

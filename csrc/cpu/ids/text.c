@@ -1,6 +1,8 @@
 #include "cpu/ids/text.h"
 
-enum { MAX_LIMBS = 8, BILLION = 1000000000 };
+#include "hash/decimal.h"
+
+enum { MAX_LIMBS = 8, EIGHT_DIGITS = 100000000 };
 
 static void negate(uint32_t *limbs, int count)
 {
@@ -12,13 +14,13 @@ static void negate(uint32_t *limbs, int count)
 }
 
 /* Divides in place, and returns the remainder. */
-static uint32_t take_nine_digits(uint32_t *limbs, int count)
+static uint32_t take_eight_digits(uint32_t *limbs, int count)
 {
     uint64_t rest = 0;
     for (int i = count - 1; i >= 0; i--) {
         rest = rest << 32 | limbs[i];
-        limbs[i] = (uint32_t)(rest / BILLION);
-        rest %= BILLION;
+        limbs[i] = (uint32_t)(rest / EIGHT_DIGITS);
+        rest %= EIGHT_DIGITS;
     }
     return (uint32_t)rest;
 }
@@ -34,12 +36,16 @@ int64_t hl_write_integer(char *to, const void *integer, int64_t width, bool is_s
 
     char digits[HL_INTEGER_TEXT], *end = digits + sizeof digits, *start = end;
     while (count > 0) {
-        uint32_t group = take_nine_digits(limbs, count);
+        uint32_t group = take_eight_digits(limbs, count);
         while (count > 0 && limbs[count - 1] == 0)
             count--;
-        for (int i = 0; i < 9 && (count > 0 || group > 0 || i == 0); i++, group /= 10)
-            *--start = (char)('0' + group % 10);
+        uint32_t quads[2] = {hl_decimal_characters(group / 10000),
+                             hl_decimal_characters(group % 10000)};
+        start -= sizeof quads;
+        memcpy(start, quads, sizeof quads);
     }
+    while (*start == '0' && start + 1 < end)
+        start++;
     if (negative)
         *--start = '-';
     memcpy(to, start, end - start);
