@@ -57,7 +57,7 @@ def targets():
     def in_duckdb(ids):
         # A sum, so that DuckDB pays nothing to hand its results over.
         database.register("t", pa.table({"id": ids}))
-        return database.sql("SELECT sum(md5_number_lower(id::VARCHAR)) FROM t").fetchone()[0]
+        return database.sql("SELECT sum(md5_number_lower(id::VARCHAR)) FROM t").fetchall()[0][0]
 
     for name, ids in {"int64": integers(), "Arrow strings": strings()}.items():
         assert in_duckdb(ids[:1000]) == sum(hl.ids.md5_number(ids[:1000]).tolist())

@@ -65,6 +65,36 @@ HL_INLINE void length_words(const hl_id_prefix *prefix, hl_lanes sizes, hl_lanes
     words[1] = (uint32_t)(bits >> 32) + (((uint32_t)bits & ~words[0]) >> 31);
 }
 
+/*
+ * Hashes messages of `sizes` bytes after the prefix, whose blocks lack only the length. words[1]
+ * matters only if some spill into a second block.
+ */
+static void hash_blocks(const hl_md5_plan *plan, const hl_id_prefix *prefix, int ways,
+                        hl_lanes words[2][HL_WAYS][16], const hl_lanes sizes[], hl_lanes state[][4])
+{
+    uint32_t offset = prefix->size % HL_MD5_BLOCK;
+    hl_lanes spills[HL_WAYS], any_spill = {0};
+    for (int way = 0; way < ways; way++) {
+        hl_lanes *first = words[0][way], *second = words[1][way];
+        spills[way] = hl_exceeds(sizes[way] + offset, HL_MD5_LAST_BLOCK);
+        any_spill |= spills[way];
+        length_words(prefix, sizes[way], second + 14);
+        first[14] = hl_select(spills[way], first[14], second[14]);
+        first[15] = hl_select(spills[way], first[15], second[15]);
+        start(prefix, state[way]);
+    }
+    compress(plan, ways, state, words[0]);
+    if (memcmp(&any_spill, &(hl_lanes){0}, sizeof any_spill) == 0)
+        return;
+
+    hl_lanes later[HL_WAYS][4];
+    memcpy(later, state, ways * sizeof *later);
+    compress(plan, ways, later, words[1]);
+    for (int way = 0; way < ways; way++)
+        for (int i = 0; i < 4; i++)
+            state[way][i] = hl_select(spills[way], later[way][i], state[way][i]);
+}
+
 /* --- Integers: formatted in the lanes, straight into the words of one block or two. --- */
 
 enum { NARROW = 3 }; /* quads that hold 32 bits */
@@ -94,34 +124,6 @@ HL_INLINE void format(const hl_id_prefix *prefix, int quads, const uint32_t *low
             words[(at + i) / 16][way][(at + i) % 16] = text[i];
         sizes[way] = numbers[way].length;
     }
-}
-
-/* After a long prefix, the longer numbers spill into a second block. */
-static void hash_formatted(const hl_md5_plan *plan, const hl_id_prefix *prefix, int ways,
-                           hl_lanes words[2][HL_WAYS][16], const hl_lanes sizes[],
-                           hl_lanes state[][4])
-{
-    uint32_t offset = prefix->size % HL_MD5_BLOCK;
-    hl_lanes spills[HL_WAYS], any_spill = {0};
-    for (int way = 0; way < ways; way++) {
-        hl_lanes *first = words[0][way], *second = words[1][way];
-        spills[way] = hl_exceeds(sizes[way] + offset, HL_MD5_LAST_BLOCK);
-        any_spill |= spills[way];
-        length_words(prefix, sizes[way], second + 14);
-        first[14] = hl_select(spills[way], first[14], second[14]);
-        first[15] = hl_select(spills[way], first[15], second[15]);
-        start(prefix, state[way]);
-    }
-    compress(plan, ways, state, words[0]);
-    if (memcmp(&any_spill, &(hl_lanes){0}, sizeof any_spill) == 0)
-        return;
-
-    hl_lanes later[HL_WAYS][4];
-    memcpy(later, state, ways * sizeof *later);
-    compress(plan, ways, later, words[1]);
-    for (int way = 0; way < ways; way++)
-        for (int i = 0; i < 4; i++)
-            state[way][i] = hl_select(spills[way], later[way][i], state[way][i]);
 }
 
 static void hash_integers(const hl_id_prefix *shared, hl_id_batch *batch)
@@ -155,7 +157,7 @@ static void hash_integers(const hl_id_prefix *shared, hl_id_batch *batch)
                    words, sizes);
         else
             format(&prefix, NARROW, lows + first, NULL, false, ways, words, sizes);
-        hash_formatted(&plan, &prefix, ways, words, sizes, state);
+        hash_blocks(&plan, &prefix, ways, words, sizes, state);
         store_digests(batch, first, ways, state);
     }
 }
@@ -247,11 +249,63 @@ static void hash_long_texts(const hl_md5_plan *plan, const hl_id_prefix *prefix,
     }
 }
 
-/* Texts of one block, nearly all, need no bookkeeping. The others leave their lane idle once. */
-static void hash_texts(const hl_id_prefix *shared, hl_id_batch *batch)
+/* The first `sizes` bytes of a vector's texts, in one block each. Returns the quarters in use. */
+HL_INLINE int lay_out_one(const hl_id_prefix *prefix, const hl_text *texts, const uint32_t *sizes,
+                          char blocks[][HL_MD5_BLOCK])
+{
+    int offset = (int)(prefix->size % HL_MD5_BLOCK), longest = 0;
+    for (int i = 0; i < HL_LANES; i++) {
+        prefetch(texts[i].data, STREAM_AHEAD);
+        hl_fill_block(blocks[i], prefix->rest, offset, texts[i].data, (int)sizes[i]);
+        longest |= offset + (int)sizes[i];
+    }
+    return longest / 16 + 1;
+}
+
+HL_INLINE void lay_out_two(const hl_id_prefix *prefix, const hl_text *texts, const uint32_t *sizes,
+                           char first[][HL_MD5_BLOCK], char second[][HL_MD5_BLOCK])
+{
+    for (int i = 0; i < HL_LANES; i++) {
+        prefetch(texts[i].data, STREAM_AHEAD);
+        prefetch(texts[i].data, STREAM_AHEAD + HL_MD5_BLOCK);
+        hl_message message = hl_message_start(prefix, (hl_text){texts[i].data, sizes[i]});
+        if (hl_message_next(prefix, &message, first[i]))
+            memset(second[i], 0, HL_MD5_BLOCK);
+        else
+            hl_message_next(prefix, &message, second[i]);
+    }
+}
+
+/* Hashes in step texts whose sizes fit one block, or two. */
+static void hash_group(const hl_md5_plan *plan, const hl_id_prefix *shared, const hl_text *texts,
+                       const uint32_t *sizes, bool two, int ways, hl_lanes state[][4])
 {
     const hl_id_prefix prefix = *shared; /* so that no store below can seem to change it */
-    int offset = (int)(prefix.size % HL_MD5_BLOCK), queue[HL_ID_BATCH], waiting = 0;
+    alignas(64) char blocks[2][GROUP][HL_MD5_BLOCK];
+    hl_lanes words[2][HL_WAYS][16], lane_sizes[HL_WAYS];
+    int quarters[HL_WAYS];
+    for (int way = 0, i = 0; way < ways; way++, i += HL_LANES) {
+        if (two)
+            lay_out_two(&prefix, texts + i, sizes + i, blocks[0] + i, blocks[1] + i);
+        quarters[way] = two ? 4 : lay_out_one(&prefix, texts + i, sizes + i, blocks[0] + i);
+    }
+    for (int way = 0, i = 0; way < ways; way++, i += HL_LANES) {
+        transpose(blocks[0] + i, quarters[way], words[0][way]);
+        if (two)
+            transpose(blocks[1] + i, 4, words[1][way]);
+        lane_sizes[way] = hl_load(sizes + i);
+    }
+    hash_blocks(plan, &prefix, ways, words, lane_sizes, state);
+}
+
+/*
+ * Short texts, nearly all, need no bookkeeping. A group of them takes a second block if many need
+ * it. Texts that do not fit leave their lane idle for that one turn, and wait in a queue.
+ */
+static void hash_texts(const hl_id_prefix *prefix, hl_id_batch *batch)
+{
+    int room = HL_MD5_LAST_BLOCK - (int)(prefix->size % HL_MD5_BLOCK);
+    int queue[HL_ID_BATCH], waiting = 0;
     hl_md5_plan plan;
     hl_id_plan(&plan);
     for (int i = batch->count; i % HL_LANES != 0; i++)
@@ -259,35 +313,30 @@ static void hash_texts(const hl_id_prefix *shared, hl_id_batch *batch)
 
     for (int first = 0; first < batch->count; first += GROUP) {
         int count = smaller(batch->count - first, GROUP), ways = ways_for(count);
-        int queued = waiting, longest = 0;
-        alignas(64) char blocks[GROUP][HL_MD5_BLOCK];
+        const hl_text *texts = batch->texts + first;
         uint32_t sizes[GROUP];
+        int fit_one = 0, fit_two = 0;
         for (int i = 0; i < ways * HL_LANES; i++) {
-            hl_text text = batch->texts[first + i];
-            if (__builtin_expect(offset + text.size > HL_MD5_LAST_BLOCK, 0)) {
-                queue[waiting] = first + i;
-                waiting += i < count;
-                prefetch(text.data, 0);
-                prefetch(text.data, HL_MD5_BLOCK);
-                text.size = 0;
+            int size = texts[i].size < 2 * HL_MD5_BLOCK ? (int)texts[i].size : 2 * HL_MD5_BLOCK;
+            sizes[i] = size;
+            fit_one += size <= room;
+            fit_two += size <= room + HL_MD5_BLOCK;
+        }
+        bool two = room < 0 || fit_two - fit_one > count / 8;
+        int most = two ? room + HL_MD5_BLOCK : room, queued = waiting;
+        for (int i = 0; (two ? fit_two : fit_one) < ways * HL_LANES && i < count; i++) {
+            if ((int)sizes[i] > most) {
+                prefetch(texts[i].data, 0);
+                queue[waiting++] = first + i;
+                sizes[i] = 0;
             }
-            prefetch(text.data, STREAM_AHEAD);
-            sizes[i] = text.size;
-            longest |= offset + (int)text.size;
-            hl_fill_block(blocks[i], prefix.rest, offset, text.data, (int)text.size);
         }
-        if (waiting - queued == count)
-            continue;
-
-        hl_lanes words[HL_WAYS][16], state[HL_WAYS][4];
-        for (int way = 0; way < ways; way++) {
-            transpose(blocks + way * HL_LANES, longest / 16 + 1, words[way]);
-            length_words(&prefix, hl_load(sizes + way * HL_LANES), words[way] + 14);
-            start(&prefix, state[way]);
+        if (waiting - queued < count) {
+            hl_lanes state[HL_WAYS][4];
+            hash_group(&plan, prefix, texts, sizes, two, ways, state);
+            store_digests(batch, first, ways, state);
         }
-        compress(&plan, ways, state, words);
-        store_digests(batch, first, ways, state);
     }
     if (waiting > 0)
-        hash_long_texts(&plan, &prefix, batch, queue, waiting);
+        hash_long_texts(&plan, prefix, batch, queue, waiting);
 }
