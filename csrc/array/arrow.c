@@ -65,6 +65,7 @@ static bool parse_format(const char *format, hl_column *column)
         if (strcmp(format, plain_types[i].format) == 0) {
             column->kind = plain_types[i].kind;
             column->width = plain_types[i].width;
+            column->is_utf8 = format[0] == 'u' || format[0] == 'U' || strcmp(format, "vu") == 0;
             return true;
         }
     }

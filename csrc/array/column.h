@@ -29,6 +29,7 @@ typedef enum {
 
 typedef struct hl_column {
     hl_column_kind kind;
+    bool is_utf8; /* the texts claim to be, and must be */
     int64_t count, width;
     int64_t bytes; /* roughly how much text there is, to share the work out */
 
@@ -54,7 +55,7 @@ typedef enum {
     HL_ID_FINE,
     HL_ID_MISSING,
     HL_ID_INEXACT,     /* a float that is not whole, or is too large to tell integers apart */
-    HL_ID_NOT_UNICODE, /* a surrogate, or a code point above U+10FFFF */
+    HL_ID_NOT_UNICODE, /* a surrogate, a code point above U+10FFFF, or malformed UTF-8 */
     HL_ID_CORRUPT,     /* an offset or an index that points outside its buffer */
 } hl_id_problem;
 

@@ -98,8 +98,9 @@ int hl_py_ids_fault(const hl_py_ids *call, hl_id_fault fault)
         [HL_ID_INEXACT] = "is the float %R, but a float ID must be whole and below 2**53 in size "
                           "(2**24 for float32), where it stands for just one integer: load the IDs "
                           "as integers or strings",
-        [HL_ID_NOT_UNICODE] = "is not valid Unicode, so it has no UTF-8: it holds a surrogate or a "
-                              "code above U+10FFFF. Mend its decoding, or pass the original bytes",
+        [HL_ID_NOT_UNICODE] =
+            "is not valid Unicode: it holds a surrogate, a code above U+10FFFF or "
+            "malformed UTF-8. Mend its decoding, or pass the IDs as bytes",
         [HL_ID_CORRUPT] = "points outside its Arrow buffer or dictionary: the column is corrupt",
     };
     PyObject *inexact = PyFloat_FromDouble(fault.inexact);

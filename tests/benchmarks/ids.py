@@ -44,10 +44,13 @@ def hashlib_loop(ids):
 
 def rates(cases, rounds=5):
     """Shows, and returns, millions of IDs a second for each name: (function, ids)."""
-    calls = {name: functools.partial(function, ids) for name, (function, ids) in cases.items()}
-    found = {name: len(cases[name][1]) / t / 1e6 for name, t in medians(calls, rounds).items()}
-    for name, rate in found.items():
-        show(name, rate, "M IDs/s")
+    found = {}
+    for name, (function, ids) in cases.items():
+        # The cases do not take turns. While a slow one runs, a virtual machine may hand its free
+        # pages to the host, and winning back a result's 80 MB then takes as long as filling them.
+        seconds = medians({name: functools.partial(function, ids)}, rounds)[name]
+        found[name] = len(ids) / seconds / 1e6
+        show(name, found[name], "M IDs/s")
     return found
 
 

@@ -1,5 +1,6 @@
 """pyarrow and polars columns, which come through the Arrow PyCapsule interface."""
 
+import itertools
 import tracemalloc
 import uuid
 from decimal import Decimal
@@ -121,6 +122,22 @@ def test_a_column_is_not_copied():
 def test_other_types_are_refused(column, message):
     with pytest.raises(TypeError, match=message):
         hl.ids.md5(column)
+
+
+def is_utf8(blob):
+    return blob.decode(errors="ignore").encode() == blob
+
+
+@pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
+def test_strings_must_be_what_python_calls_utf8(kind):
+    leads = [0x7F, 0x80, 0xC1, 0xC2, 0xDF, 0xE0, 0xED, 0xEF, 0xF0, 0xF4, 0xF5, 0xF9]
+    seconds = [0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0]
+    binary = getattr(pa, kind.replace("string", "binary"))()
+    for start, lead, second, size in itertools.product([b"", b"x" * 13], leads, seconds, range(4)):
+        blobs = [b"a", start + bytes([lead, second, 0x80, 0xBF][: size + 1]), b"\x80"]
+        column = pa.array(blobs, binary).view(getattr(pa, kind)())
+        with pytest.raises(ValueError, match=f"position {1 + is_utf8(blobs[1])} is not valid Uni"):
+            hl.ids.md5(column)
 
 
 def corrupt_strings():

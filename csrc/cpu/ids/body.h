@@ -29,6 +29,14 @@ static int ways_for(int messages)
     return (messages + HL_LANES - 1) / HL_LANES;
 }
 
+HL_INLINE bool any_lane(hl_lanes x)
+{
+    uint32_t all = 0;
+    for (int lane = 0; lane < HL_LANES; lane++)
+        all |= x[lane];
+    return all != 0;
+}
+
 /* Out of line, so that integers, short texts and long texts share one copy of the steps. */
 static __attribute__((noinline)) void compress(const hl_md5_plan *plan, int ways,
                                                hl_lanes state[][4], hl_lanes words[][16])
@@ -84,7 +92,7 @@ static void hash_blocks(const hl_md5_plan *plan, const hl_id_prefix *prefix, int
         start(prefix, state[way]);
     }
     compress(plan, ways, state, words[0]);
-    if (memcmp(&any_spill, &(hl_lanes){0}, sizeof any_spill) == 0)
+    if (!any_lane(any_spill))
         return;
 
     hl_lanes later[HL_WAYS][4];

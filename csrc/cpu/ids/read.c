@@ -172,6 +172,9 @@ INLINE void read_texts(const hl_column *shared, hl_column_kind kind, int64_t wid
         if (entries[i])
             problem = decode(&column, kind, width, entries[i], batch->scratch + i * room,
                              &batch->texts[i]);
+        if (!problem && column.is_utf8 && !hl_is_ascii(batch->texts[i]) &&
+            !hl_is_utf8(batch->texts[i]))
+            problem = HL_ID_NOT_UNICODE;
         if (problem == HL_ID_MISSING) {
             mark_missing(batch, i);
         } else if (problem) {
@@ -203,11 +206,12 @@ static bool read_ascii(const char *restrict points, int64_t length, hl_id_batch 
     return true;
 }
 
-/* Checks all of the offsets at once, and leaves it to read_texts() to find a bad one. */
+/* Checks all the offsets and all the text at once. If in doubt it leaves them to read_texts(). */
 INLINE bool read_offsets(const hl_column *column, int width, int64_t first, hl_id_batch *batch)
 {
     const char *offsets = column->entries + first * width, *characters = column->characters;
-    int64_t begin = hl_read_signed(offsets, width);
+    const int64_t start = hl_read_signed(offsets, width);
+    int64_t begin = start;
     bool sound = begin >= column->begin;
     for (int64_t i = 0, count = batch->count; i < count; i++) {
         int64_t end = hl_read_signed(offsets + (i + 1) * width, width);
@@ -216,7 +220,8 @@ INLINE bool read_offsets(const hl_column *column, int width, int64_t first, hl_i
         batch->texts[i].size = (int64_t)((uint64_t)end - begin);
         begin = end;
     }
-    return sound && begin <= column->end;
+    return sound && begin <= column->end &&
+           (!column->is_utf8 || hl_is_ascii((hl_text){characters + start, begin - start}));
 }
 
 /* Columns that need no address for each entry. */

@@ -44,7 +44,7 @@ int64_t hl_write_integer(char *to, const void *integer, int64_t width, bool is_s
         start -= sizeof quads;
         memcpy(start, quads, sizeof quads);
     }
-    while (*start == '0' && start + 1 < end)
+    while (start + 1 < end && *start == '0')
         start++;
     if (negative)
         *--start = '-';
@@ -64,6 +64,39 @@ int64_t hl_write_uuid(char *to, const char *bytes)
     return HL_UUID_TEXT;
 }
 
+static bool is_unicode(uint64_t point)
+{
+    return point < 0xd800 || (point >= 0xe000 && point <= 0x10ffff);
+}
+
+/* How many bytes follow the first in the UTF-8 of a code point that is not ASCII. */
+static int trailing_bytes(uint64_t point)
+{
+    return 1 + (point >= 0x800) + (point >= 0x10000);
+}
+
+bool hl_is_utf8(hl_text text)
+{
+    const uint8_t *next = (const uint8_t *)text.data, *end = next + text.size;
+    while (next < end) {
+        uint32_t lead = *next++;
+        if (lead < 0x80)
+            continue;
+        int trailing = 1 + (lead >= 0xe0) + (lead >= 0xf0);
+        if (lead < 0xc2 || lead > 0xf4 || end - next < trailing)
+            return false;
+        uint32_t point = lead & 0x3f >> trailing;
+        for (int i = 0; i < trailing; i++, next++) {
+            if (*next >> 6 != 2)
+                return false;
+            point = point << 6 | (*next & 0x3f);
+        }
+        if (!is_unicode(point) || trailing_bytes(point) != trailing)
+            return false;
+    }
+    return true;
+}
+
 static inline __attribute__((always_inline)) int64_t encode(char *to, const char *points, int width,
                                                             int64_t count)
 {
@@ -74,9 +107,9 @@ static inline __attribute__((always_inline)) int64_t encode(char *to, const char
             *next++ = point;
             continue;
         }
-        if (point > 0x10ffff || (point >= 0xd800 && point < 0xe000))
+        if (!is_unicode(point))
             return -1;
-        int trailing = 1 + (point >= 0x800) + (point >= 0x10000);
+        int trailing = trailing_bytes(point);
         *next++ = 0xff80 >> trailing | point >> 6 * trailing;
         while (trailing-- > 0)
             *next++ = 0x80 | (point >> 6 * trailing & 0x3f);

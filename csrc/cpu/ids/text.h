@@ -1,4 +1,4 @@
-/* The text of one ID that is not yet text. */
+/* Making, measuring and checking the text of one ID. */
 #ifndef HL_CPU_IDS_TEXT_H
 #define HL_CPU_IDS_TEXT_H
 
@@ -46,6 +46,21 @@ static inline __attribute__((always_inline)) void hl_copy_short(char *to, const 
         *to = *from;
 #undef HL_COPY_ENDS
 }
+
+static inline bool hl_is_ascii(hl_text text)
+{
+    uint64_t all = 0;
+    if (text.size >= 8) {
+        all = hl_read_unsigned(text.data + text.size - 8, 8);
+        for (int64_t i = 0; i < text.size / 8; i++)
+            all |= hl_read_unsigned(text.data + 8 * i, 8);
+    }
+    for (int64_t i = 0; text.size < 8 && i < text.size; i++)
+        all |= (uint8_t)text.data[i];
+    return (all & 0x8080808080808080) == 0;
+}
+
+bool hl_is_utf8(hl_text text);
 
 /* Each of these writes at `to`, and returns the size of the text. */
 

@@ -127,7 +127,8 @@ def _masked(result: NDArray[Any], mask: NDArray[np.bool_], rule: Rule) -> Any:
     blank, _ = _core.hash_ids([None], rule, True)
     if result.ndim > mask.ndim:
         mask = np.repeat(mask[..., None], result.shape[-1], axis=-1)
-    return np.ma.MaskedArray(result, mask, fill_value=blank.ravel()[:1].reshape(()))
+    fill: Any = blank.ravel()[0, ...]  # an array, since a bare None would mean the default
+    return np.ma.MaskedArray(result, mask, fill_value=fill)
 
 
 def apply(rule: Rule, ids: Any, missing: str) -> Any:

@@ -27,7 +27,8 @@ def text(id: Any) -> bytes:
     if isinstance(id, UUID):
         return str(id).encode("ascii")
     if isinstance(id, float | np.float32):
-        if not (float(id).is_integer() and abs(id) < 2 ** (53 if isinstance(id, float) else 24)):
+        limit = 2**53 if isinstance(id, float) else 2**24
+        if not (float(id).is_integer() and abs(float(id)) < limit):
             raise ValueError(f"the float {id} does not stand for one integer")
     elif isinstance(id, Decimal):
         if id.as_tuple().exponent != 0:
