@@ -132,6 +132,12 @@ HL_INLINE void hl_md5_step(const hl_md5_plan *plan, unsigned live, int ways, int
     }
 }
 
+/* The steps are written out, since clang will not unroll a loop as large as theirs would be. */
+#define HL_MD5_ONE(i)                                                                              \
+    hl_md5_step(plan, live, first <= (i) && (i) < end ? ways : 0, i, sums, state, words)
+#define HL_MD5_FOUR(i) HL_MD5_ONE(i), HL_MD5_ONE(i + 1), HL_MD5_ONE(i + 2), HL_MD5_ONE(i + 3)
+#define HL_MD5_ROUND(i) HL_MD5_FOUR(i), HL_MD5_FOUR(i + 4), HL_MD5_FOUR(i + 8), HL_MD5_FOUR(i + 12)
+
 /*
  * Runs steps [first, end) on `ways` independent states, interleaved to hide each one's latency.
  * Bit i of `live` says that words[way][i] is to be read. The caller adds the state that the block
@@ -144,16 +150,7 @@ HL_INLINE void hl_md5_steps(const hl_md5_plan *plan, unsigned live, int ways, in
     HL_UNROLL
     for (int way = 0; way < ways; way++)
         sums[way] = hl_md5_prepare(plan, live, first, state[way][-first & 3], words[way]);
-
-        /* Written out, since clang will not unroll a loop as large as this would be. */
-#define HL_ONE(step)                                                                               \
-    hl_md5_step(plan, live, first <= (step) && (step) < end ? ways : 0, step, sums, state, words)
-#define HL_FOUR(step) HL_ONE(step), HL_ONE(step + 1), HL_ONE(step + 2), HL_ONE(step + 3)
-#define HL_ROUND(step) HL_FOUR(step), HL_FOUR(step + 4), HL_FOUR(step + 8), HL_FOUR(step + 12)
-    HL_ROUND(0), HL_ROUND(16), HL_ROUND(32), HL_ROUND(48);
-#undef HL_ONE
-#undef HL_FOUR
-#undef HL_ROUND
+    HL_MD5_ROUND(0), HL_MD5_ROUND(16), HL_MD5_ROUND(32), HL_MD5_ROUND(48);
 }
 
 #endif

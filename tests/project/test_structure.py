@@ -14,7 +14,7 @@ MAY_INCLUDE = {
     "csrc/layout": ("array/",),
     "csrc/cpu": ("hash/", "array/"),
     "csrc/gpu": ("array/", "cuda"),
-    "csrc/gpu/arguments": (),
+    "csrc/gpu/arguments": ("array/id_rule.h",),
     "csrc/python": ("hash/", "array/", "cpu/", "gpu/", "layout/", "measure/", "Python", "numpy/"),
     "cuda": ("hash/", "gpu/arguments/"),
 }

@@ -1,32 +1,17 @@
 """The numbers of the uniform hash, on every back end and on the GPU."""
 
-import json
-from importlib import resources
-
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import hashlayer as hl
-from support import assert_same_bits, load_vectors, random_bits
+from support import assert_same_bits, random_bits
+from support.gpu import InterfaceArray
+from support.values import SWEEP, from_hex, hard_cases, vectors
 
-SWEEP = json.loads((resources.files(hl) / "float32_sweep.json").read_text())
 DTYPES = ["float32", "float64"]
 GRAIN = 32256  # values that the pool hands out at a time
-
-
-def from_hex(patterns, dtype):
-    return np.array([int(p, 16) for p in patterns], f"u{np.dtype(dtype).itemsize}").view(dtype)
-
-
-def vectors(dtype):
-    rows = [row for row in load_vectors("uniform_hash.json")["rows"] if row["dtype"] == dtype]
-    return (from_hex([row[side] for row in rows], dtype) for side in ("in", "out"))
-
-
-def hard_cases():
-    return from_hex(SWEEP["clamped"] + SWEEP["double_rounding"] + SWEEP["word_below_2_33"], "f4")
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -64,8 +49,6 @@ def test_words_are_rounded_once_and_clamped(backend):
 @pytest.mark.gpu
 @pytest.mark.parametrize("step", [1, 2], ids=["dense", "strided"])
 def test_kernels_match_the_vectors(step):
-    from support.gpu import InterfaceArray
-
     hard = hard_cases(), hl.reference.uniform_hash(hard_cases())
     for x, expected in (vectors("float32"), vectors("float64"), hard):
         on_gpu = InterfaceArray(np.repeat(x, step), lambda a: a[::step])

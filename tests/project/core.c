@@ -1,0 +1,60 @@
+/*
+ * The CPU core with no Python, for a machine that only an emulator offers. It reads raw input and
+ * writes raw results.
+ *
+ *   core values ITEMSIZE                          floats
+ *   core table ITEMSIZE NORMAL ROW COLUMN COUNT   the key
+ *   core ids WIDTH IS_TEXT                        int64s, or texts padded with zeros
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cpu/ids/ids.h"
+#include "cpu/table/table.h"
+#include "cpu/uniform/uniform.h"
+
+static alignas(64) char in[1 << 22], out[1 << 22];
+
+static hl_view floats(char *data, int64_t size, int64_t count)
+{
+    return (hl_view){data, HL_HOST, 'f', false, size, 1, {count}, {size}};
+}
+
+static int finish(hl_job job, size_t bytes)
+{
+    hl_pool_run(&job, 3, NULL);
+    return fwrite(out, 1, bytes, stdout) != bytes;
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t numbers[5] = {0};
+    for (int i = 2; i < argc && i < 7; i++)
+        numbers[i - 2] = strtoull(argv[i], NULL, 10);
+    int64_t size = numbers[0], count = fread(in, size, sizeof in / size, stdin);
+
+    if (strcmp(argv[1], "values") == 0) {
+        hl_uniform_work work;
+        hl_view from = floats(in, size, count), to = floats(out, size, count);
+        return finish(hl_uniform_job(&work, &from, &to), count * size);
+    }
+    if (strcmp(argv[1], "table") == 0) {
+        hl_table_work work;
+        hl_table_block block = {{0},        numbers[1], 0,          1, INFINITY,
+                                numbers[2], 1,          numbers[3], 1, numbers[4]};
+        memcpy(block.key, in, sizeof block.key);
+        hl_view to = floats(out, size, block.columns);
+        return finish(hl_table_job(&work, &block, NULL, &to), block.columns * size);
+    }
+    hl_id_rule rule = {.function = HL_ID_MD5};
+    hl_id_prefix_init(&rule.prefix, (hl_text){"", 0});
+    hl_id_chunk chunk = {0};
+    chunk.columns[0] = (hl_column){.kind = numbers[1] ? HL_PADDED_BYTES : HL_SIGNED,
+                                   .count = count,
+                                   .width = size,
+                                   .bytes = count * size,
+                                   .entries = in};
+    hl_id_work work = {.rule = &rule, .chunks = &chunk, .chunk_count = 1, .out = out};
+    return finish(hl_id_job(&work), 16 * count);
+}
