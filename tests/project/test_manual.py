@@ -44,7 +44,13 @@ def test_links_lead_somewhere(page):
 
 
 def public(owner, prefix):
-    names = owner.__all__ if inspect.ismodule(owner) else [n for n in vars(owner) if n[0] != "_"]
+    if inspect.ismodule(owner):
+        names = owner.__all__
+    else:  # but not what overrides another library's names
+        inherited = {
+            n for base in owner.__mro__ if "hashlayer" not in base.__module__ for n in dir(base)
+        }
+        names = [name for name in vars(owner) if name[0] != "_" and name not in inherited]
     for name in names:
         value = getattr(owner, name)
         yield f"{prefix}.{name}", value
