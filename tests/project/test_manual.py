@@ -47,9 +47,8 @@ def public(owner, prefix):
     if inspect.ismodule(owner):
         names = owner.__all__
     else:  # but not what overrides another library's names
-        inherited = {
-            n for base in owner.__mro__ if "hashlayer" not in base.__module__ for n in dir(base)
-        }
+        foreign = [base for base in owner.__mro__ if "hashlayer" not in base.__module__]
+        inherited = {name for base in foreign for name in dir(base)}
         names = [name for name in vars(owner) if name[0] != "_" and name not in inherited]
     for name in names:
         value = getattr(owner, name)
