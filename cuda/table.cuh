@@ -2,44 +2,66 @@
 #pragma once
 
 #include "common.cuh"
+
+HL_INLINE float hl_reciprocal(float x)
+{
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return 1 / x;
+#endif
+}
+#define HL_RECIPROCAL hl_reciprocal
+
 #include "hash/table.h"
 
-template <typename Signed, typename Unsigned>
-HL_INLINE uint64_t hl_table_id(const hl_table_args &args, int64_t row)
+template <typename T> HL_INLINE uint64_t hl_read_id(const char *id)
 {
-    const Unsigned id = hl_entry<Unsigned>(args.ids, row);
-    return args.id_is_signed ? uint64_t(Signed(id)) : id;
+    return uint64_t(*reinterpret_cast<const T *>(id));
 }
 
 // The row of the table that a row of the block stands for.
-HL_INLINE uint64_t hl_table_row(const hl_table_args &args, int64_t row)
+template <bool packed> HL_INLINE uint64_t hl_table_row(const hl_table_args &args, int64_t row)
 {
     if (args.id_size == 0)
         return args.first_row + row * args.row_step;
+    const char *id =
+        packed ? args.ids.data + row * args.ids.dims[0].stride : &hl_entry<char>(args.ids, row);
     if (args.id_size == 8)
-        return hl_entry<uint64_t>(args.ids, row);
+        return hl_read_id<uint64_t>(id);
     if (args.id_size == 4)
-        return hl_table_id<int32_t, uint32_t>(args, row);
-    return args.id_size == 2 ? hl_table_id<int16_t, uint16_t>(args, row)
-                             : hl_table_id<int8_t, uint8_t>(args, row);
+        return args.id_is_signed ? hl_read_id<int32_t>(id) : hl_read_id<uint32_t>(id);
+    if (args.id_size == 2)
+        return args.id_is_signed ? hl_read_id<int16_t>(id) : hl_read_id<uint16_t>(id);
+    return args.id_is_signed ? hl_read_id<int8_t>(id) : hl_read_id<uint8_t>(id);
 }
 
 // Entry i of a digest. Indexing by a variable would move the digest to local memory.
-HL_INLINE void hl_table_entry(const hl_lanes d[4], unsigned i, bool normal, float *entry)
+HL_INLINE void hl_uniform_entry(const hl_lanes d[4], unsigned i, float *entry)
 {
     *entry = hl_uniform_floats(i == 0 ? d[0] : i == 1 ? d[1] : i == 2 ? d[2] : d[3]);
-    if (normal)
-        hl_normal_floats(1, entry);
 }
 
-HL_INLINE void hl_table_entry(const hl_lanes d[4], unsigned i, bool normal, double *entry)
+HL_INLINE void hl_uniform_entry(const hl_lanes d[4], unsigned i, double *entry)
 {
     *entry = hl_uniform_doubles(uint64_t(i ? d[3] : d[1]) << 32 | (i ? d[2] : d[0]));
-    if (normal)
-        hl_normal_doubles(1, entry);
 }
 
-template <typename Real, bool normal> HL_INLINE void hl_table_fill(const hl_table_args &args)
+template <int ways, typename Real>
+HL_INLINE void hl_table_finish(bool normal, Real offset, Real scale, Real cap, Real t[])
+{
+    if (normal) {
+        if constexpr (sizeof(Real) == 4)
+            hl_normal_floats(ways, t);
+        else
+            hl_normal_doubles(ways, t);
+    }
+    HL_EACH_WAY (ways)
+        t[way] = fmin(offset + scale * t[way], cap);
+}
+
+template <typename Real, bool packed> HL_INLINE void hl_table_fill(const hl_table_args &args)
 {
     constexpr int size = sizeof(Real), width = 16 / size;
     const Real offset = Real(args.offset), scale = Real(args.scale), cap = Real(args.cap);
@@ -55,7 +77,8 @@ template <typename Real, bool normal> HL_INLINE void hl_table_fill(const hl_tabl
     uint64_t row = start / digests, digest = start % digests;
 
     HL_FOR_EACH (i, args.rows * args.digests) {
-        const uint64_t id = hl_table_row(args, row), group = (first + digest * stride) / width;
+        const uint64_t id = hl_table_row<packed>(args, row),
+                       group = (first + digest * stride) / width;
         hl_lanes words[1][16], d[1][4];
         words[0][HL_TABLE_ROW] = uint32_t(id);
         words[0][HL_TABLE_ROW + 1] = uint32_t(id >> 32);
@@ -63,25 +86,22 @@ template <typename Real, bool normal> HL_INLINE void hl_table_fill(const hl_tabl
         words[0][HL_TABLE_GROUP + 1] = uint32_t(group >> 32);
         hl_table_digest(&plan, 1, words, d);
 
-        const auto number = [&](unsigned word) {
-            Real t;
-            hl_table_entry(d[0], word, normal, &t);
-            t = offset + scale * t;
-            return t < cap ? t : cap;
-        };
-        if (args.packed) {
+        if constexpr (packed) {
             hl_packet<Real> packet;
             HL_UNROLL
             for (int word = 0; word < width; word++)
-                packet.entries[word] = number(word);
+                hl_uniform_entry(d[0], word, &packet.entries[word]);
+            hl_table_finish<width>(args.normal, offset, scale, cap, packet.entries);
             reinterpret_cast<hl_packet<Real> *>(args.out.data)[i] = packet;
         } else {
             int64_t column = hl_table_columns_before(size, first, step, args.columns, digest);
             const int64_t end =
                 hl_table_columns_before(size, first, step, args.columns, digest + 1);
-            for (; column < end; column++)
-                hl_entry<Real>(args.out, row * args.columns + column) =
-                    number(unsigned(first + column * step) % width);
+            for (Real t; column < end; column++) {
+                hl_uniform_entry(d[0], unsigned(first + column * step) % width, &t);
+                hl_table_finish<1>(args.normal, offset, scale, cap, &t);
+                hl_entry<Real>(args.out, row * args.columns + column) = t;
+            }
         }
 
         row += rows_on;
@@ -93,12 +113,22 @@ template <typename Real, bool normal> HL_INLINE void hl_table_fill(const hl_tabl
     }
 }
 
+HL_KERNEL(hl_table_packed_float32, hl_table_args)
+{
+    hl_table_fill<float, true>(args);
+}
+
+HL_KERNEL(hl_table_packed_float64, hl_table_args)
+{
+    hl_table_fill<double, true>(args);
+}
+
 HL_KERNEL(hl_table_float32, hl_table_args)
 {
-    args.normal ? hl_table_fill<float, true>(args) : hl_table_fill<float, false>(args);
+    hl_table_fill<float, false>(args);
 }
 
 HL_KERNEL(hl_table_float64, hl_table_args)
 {
-    args.normal ? hl_table_fill<double, true>(args) : hl_table_fill<double, false>(args);
+    hl_table_fill<double, false>(args);
 }

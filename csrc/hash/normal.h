@@ -9,6 +9,7 @@
 #ifndef HL_HASH_NORMAL_H
 #define HL_HASH_NORMAL_H
 
+#include <math.h>
 #include <string.h>
 
 #include "hash/lanes.h"
@@ -53,6 +54,22 @@ enum { HL_NORMAL_MAX_WAYS = 4 };
         }                                                                                          \
     } while (0)
 
+/*
+ * CUDA's own division spends half its time guarding against extremes that never come here. It
+ * defines HL_RECIPROCAL, good to 1 ulp, from which these steps reach the correctly rounded quotient
+ * of all the operands that any k leads to.
+ */
+HL_INLINE hl_floats hl_divide_floats(hl_floats a, hl_floats b)
+{
+#ifdef HL_RECIPROCAL
+    float rough = HL_RECIPROCAL(b), reciprocal = fmaf(fmaf(-b, rough, 1), rough, rough);
+    float quotient = a * reciprocal;
+    return fmaf(fmaf(-b, quotient, a), reciprocal, quotient);
+#else
+    return a / b;
+#endif
+}
+
 HL_INLINE void hl_normal_floats(int ways, hl_floats x[])
 {
     const float root = 1.4142135F;
@@ -69,7 +86,7 @@ HL_INLINE void hl_normal_floats(int ways, hl_floats x[])
         /* y is m * 2^e. Its biased exponent, laid into the last bits of 2^23, is added to it. */
         hl_floats m = hl_as_floats((y & 0x007fffff) | 0x3f800000);
         w[way] = (0x1p23F + 127 - 2) - hl_as_floats(y >> 23 | 0x4b000000);
-        s[way] = (m - root) / (m + root);
+        s[way] = hl_divide_floats(m - root, m + root);
     }
     HL_EACH_WAY (ways)
         x[way] = s[way] * s[way];
@@ -79,7 +96,7 @@ HL_INLINE void hl_normal_floats(int ways, hl_floats x[])
     HL_HORNER(ways, above, numerator, w);
     HL_HORNER(ways, below, denominator, w);
     HL_EACH_WAY (ways)
-        x[way] = q[way] * above[way] / below[way];
+        x[way] = hl_divide_floats(q[way] * above[way], below[way]);
 }
 
 HL_INLINE void hl_normal_doubles(int ways, hl_doubles x[])

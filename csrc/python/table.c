@@ -7,6 +7,14 @@
 #include "python/cpu.h"
 #include "python/gpu.h"
 
+/* A thread's start costs half a digest, so once there are enough to fill a GPU each takes several.
+ */
+static int64_t gpu_threads(int64_t digests)
+{
+    const int64_t enough = 1 << 18, each = 16;
+    return digests < enough ? digests : digests < each * enough ? enough : digests / each;
+}
+
 /* In each of these, `ids` may be NULL. */
 
 static int fill_on_cpu(hl_py_state *state, const hl_table_block *block, const hl_py_array *ids,
@@ -34,8 +42,6 @@ static int fill_on_gpu(hl_py_state *state, const hl_table_block *block, const hl
         .columns = block->columns,
         .digests = hl_table_digest_count(size, first, step, block->columns),
         .normal = block->normal,
-        .packed = hl_table_uses_every_word(size, first, step, block->columns) &&
-                  hl_view_is_dense(&out->view) && (uintptr_t)out->view.data % 16 == 0,
         .id_size = ids ? (int32_t)ids->view.itemsize : 0,
         .id_is_signed = ids && ids->view.kind == 'i',
     };
@@ -45,8 +51,16 @@ static int fill_on_gpu(hl_py_state *state, const hl_table_block *block, const hl
         status = hl_gpu_strided(&ids->view, &args.ids);
     if (hl_py_gpu_check(state, status, out->view.place) < 0)
         return -1;
-    hl_kernel kernel = size == 4 ? hl_table_float32_kernel : hl_table_float64_kernel;
-    return hl_py_launch(state, ids, out, kernel, &args, args.rows * args.digests);
+
+    static const hl_kernel kernels[2][2] = {
+        {hl_table_float32_kernel, hl_table_float64_kernel},
+        {hl_table_packed_float32_kernel, hl_table_packed_float64_kernel},
+    };
+    bool packed = hl_table_uses_every_word(size, first, step, block->columns) &&
+                  args.ids.ndim <= 1 && hl_view_is_dense(&out->view) &&
+                  (uintptr_t)out->view.data % 16 == 0;
+    return hl_py_launch(state, ids, out, kernels[packed][size == 8], &args,
+                        gpu_threads(args.rows * args.digests));
 }
 
 /* Computes where `out` lives. IDs that are elsewhere, or that it would overwrite, are copied. */

@@ -36,7 +36,7 @@ def test_every_run_of_columns_matches_the_reference(distribution, dtype):
 @pytest.mark.parametrize("cols", [slice(0, 1204), slice(3, 2000, 3)])
 def test_a_block_larger_than_the_grid_matches_the_cpu(distribution, dtype, cols):
     gpu, cpu = (hl.RandomTable(1, distribution, dtype, device) for device in ("cuda", "cpu"))
-    height = 300 if is_standin() else 30_000
+    height = 1000 if is_standin() else 30_000
     block = gpu[:height, cols].numpy()
     assert block.tobytes() == cpu[:height, cols].tobytes()
     assert_same_bits(block[-1:], expected_block(gpu, [height - 1], range(2000)[cols]))

@@ -40,7 +40,14 @@ void float64(const hl_longs *words, hl_doubles *out, long bytes)
     }
 }
 """
-FLAGS = {"avx2": ["-mavx2"], "avx512": ["-mavx512f", "-mavx512dq"]}
+ISA_FLAGS = {"avx512": ["-mavx512f", "-mavx512dq"], "avx2": ["-mavx2"], "portable": []}
+BUILDS = {name: [*ISA_FLAGS[name], "-include", f"cpu/lanes/{name}.h"] for name in hl.backends()}
+# CUDA's plain words, with each reciprocal that a GPU may give.
+BUILDS |= {
+    "nearest reciprocal": ["-DHL_RECIPROCAL(x)=(1 / (x))"],
+    "low reciprocal": ["-DHL_RECIPROCAL(x)=nextafterf(1 / (x), 0)"],
+    "high reciprocal": ["-DHL_RECIPROCAL(x)=nextafterf(1 / (x), 1)"],
+}
 
 
 def sample_of_k(dtype, count):
@@ -117,13 +124,12 @@ def aligned(count, dtype):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("lanes", [*hl.backends(), "plain words"])
-def test_the_c_routine_gives_the_bits_of_the_reference(lanes, tmp_path):
-    include = ["-include", f"cpu/lanes/{lanes}.h"] if lanes in hl.backends() else []
+@pytest.mark.parametrize("build", BUILDS)
+def test_the_c_routine_gives_the_bits_of_the_reference(build, tmp_path):
     command = [*shlex.split(os.environ.get("CC", "cc")), "-O2", "-ffp-contract=off", "-shared"]
-    command += ["-fPIC", f"-I{ROOT / 'csrc'}", *FLAGS.get(lanes, []), *include]
+    command += ["-fPIC", f"-I{ROOT / 'csrc'}", *BUILDS[build]]
     (tmp_path / "probe.c").write_text(PROBE)
-    subprocess.run([*command, "probe.c", "-o", "probe.so"], cwd=tmp_path, check=True)
+    subprocess.run([*command, "probe.c", "-lm", "-o", "probe.so"], cwd=tmp_path, check=True)
     probe = ctypes.CDLL(str(tmp_path / "probe.so"))
 
     for dtype, pieces in ("float32", every_k()), ("float64", [sample_of_k("float64", 2**18)]):
