@@ -114,7 +114,8 @@ class RandomProjection(_core.Layer):
         if period == 1:
             self._table._fill(ids, range(features.start, dim, step), out, scaling)
             return
-        _arrays.synchronize(out)  # a window does not know its array's stream
+        for array in ids, out:
+            _arrays.synchronize(array)  # a window does not know its array's stream
         for i in range(min(period, ids.shape[1]) if len(ids) else 0):
             count = len(range(i, ids.shape[1], period))
             if columns := range((features.start - i * dim) % step, dim, step):

@@ -62,7 +62,7 @@ class Initializer:
         return super().__new__(cls)
 
     def _arguments(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return dataclasses.asdict(self)  # type: ignore[call-overload]
 
     def _config(self) -> dict[str, Any]:
         """What `_from_config` rebuilds the initializer from. It is ready for strict JSON."""
@@ -323,7 +323,7 @@ class _Scaled(_Random):
     fan_in: int | None = None
 
     def __post_init__(self) -> None:
-        for role, given in dataclasses.asdict(self).items():
+        for role, given in self._arguments().items():
             if given is not None:
                 fan = check_int(given, role, "an int or None")
                 if not 0 < fan < 2**63:

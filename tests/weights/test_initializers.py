@@ -129,6 +129,14 @@ def test_a_numpy_file_of_any_order_and_real_dtype_is_read(tmp_path, dtype):
         )
 
 
+@pytest.mark.parametrize("shape", [(), (0, 3)])
+def test_a_numpy_file_may_hold_one_number_or_none(tmp_path, shape):
+    np.save(tmp_path / "w.npy", np.full(shape, 2))
+    assert_same_bits(
+        values(init.NumpyFile(tmp_path / "w.npy"), shape), np.full(shape, 2, "float32")
+    )
+
+
 def test_a_bad_numpy_file_is_refused(tmp_path):
     path = tmp_path / "w.npy"
     initializer = init.NumpyFile(path)

@@ -58,10 +58,15 @@ def test_a_parameter_gets_the_numbers_of_weights(torch, dtype, device, tmp_path)
 
 @each_dtype
 @pytest.mark.parametrize("shape", [(), (0, 3), (7,)])
-def test_scalars_vectors_and_empty_tensors_are_filled(torch, dtype, shape):
+def test_scalars_vectors_and_empty_tensors_are_filled(torch, dtype, shape, tmp_path):
     tensor = torch.empty(shape, dtype=getattr(torch, dtype))
     whole = reference.init_normal("w", shape, 0, 1, dtype if dtype == "float64" else "float32")
-    for initializer in hl.init.Normal(), hl.init.Values(whole):
+    np.save(tmp_path / "w.npy", whole)
+    for initializer in (
+        hl.init.Normal(),
+        hl.init.Values(whole),
+        hl.init.NumpyFile(tmp_path / "w.npy"),
+    ):
         assert_holds(hl.torch.init_(tensor.zero_(), initializer, name="w"), whole)
 
 
