@@ -71,14 +71,15 @@ template <typename Real, bool packed> HL_INLINE void hl_table_fill(const hl_tabl
     hl_table_prepare(&plan, args.key);
 
     // Division is slow, so a thread divides to find its first place, and adds to find the others.
-    const uint64_t digests = args.digests, threads = uint64_t(gridDim.x) * HL_BLOCK;
-    const uint64_t start = uint64_t(blockIdx.x) * HL_BLOCK + threadIdx.x;
-    const uint64_t rows_on = threads / digests, digests_on = threads % digests;
+    // No launch has 2^32 threads.
+    const uint32_t threads = gridDim.x * HL_BLOCK, start = blockIdx.x * HL_BLOCK + threadIdx.x;
+    const uint64_t digests = args.digests;
+    const uint32_t rows_on = uint32_t(threads / digests), digests_on = uint32_t(threads % digests);
     uint64_t row = start / digests, digest = start % digests;
 
     HL_FOR_EACH (i, args.rows * args.digests) {
-        const uint64_t id = hl_table_row<packed>(args, row),
-                       group = (first + digest * stride) / width;
+        const uint64_t id = hl_table_row<packed>(args, row);
+        const uint64_t group = (first + digest * stride) / width;
         hl_lanes words[1][16], d[1][4];
         words[0][HL_TABLE_ROW] = uint32_t(id);
         words[0][HL_TABLE_ROW + 1] = uint32_t(id >> 32);
@@ -94,13 +95,16 @@ template <typename Real, bool packed> HL_INLINE void hl_table_fill(const hl_tabl
             hl_table_finish<width>(args.normal, offset, scale, cap, packet.entries);
             reinterpret_cast<hl_packet<Real> *>(args.out.data)[i] = packet;
         } else {
-            int64_t column = hl_table_columns_before(size, first, step, args.columns, digest);
-            const int64_t end =
-                hl_table_columns_before(size, first, step, args.columns, digest + 1);
-            for (Real t; column < end; column++) {
-                hl_uniform_entry(d[0], unsigned(first + column * step) % width, &t);
+            const int64_t column = hl_table_columns_before(size, first, step, args.columns, digest);
+            int wanted =
+                int(hl_table_columns_before(size, first, step, args.columns, digest + 1) - column);
+            int64_t entry = row * args.columns + column;
+            unsigned word = unsigned(first + column * step);
+            for (; wanted > 0; wanted--, word += unsigned(step)) {
+                Real t;
+                hl_uniform_entry(d[0], word % width, &t);
                 hl_table_finish<1>(args.normal, offset, scale, cap, &t);
-                hl_entry<Real>(args.out, row * args.columns + column) = t;
+                hl_entry<Real>(args.out, entry++) = t;
             }
         }
 
