@@ -1,32 +1,22 @@
 #include "array/column.h"
 
-#include <stddef.h>
+static const char *address_of(const hl_view *view, int64_t position)
+{
+    int64_t offset = 0;
+    for (int d = view->ndim - 1; d > 0; position /= view->shape[d--])
+        offset += position % view->shape[d] * view->strides[d];
+    return view->data + (offset + position * view->strides[0]);
+}
 
 static void locate_in_view(const hl_view *view, int64_t first, int count, const char **entries)
 {
-    int last = view->ndim - 1;
-    int64_t index[HL_MAX_DIMS], offset = 0;
-    for (int d = last; d >= 0; d--) {
-        index[d] = first % view->shape[d];
-        first /= view->shape[d];
-        offset += index[d] * view->strides[d];
-    }
-    for (int done = 0; done < count;) {
-        int64_t stride = view->strides[last], left = view->shape[last] - index[last];
-        int run = left < count - done ? (int)left : count - done;
-        const char *start = view->data + offset;
-        for (int i = 0; i < run; i++)
+    int64_t length = view->shape[view->ndim - 1], stride = view->strides[view->ndim - 1];
+    for (int64_t done = 0, left = length - first % length; done < count; left = length) {
+        int64_t run = left < count - done ? left : count - done;
+        const char *start = address_of(view, first + done);
+        for (int64_t i = 0; i < run; i++)
             entries[done + i] = start + i * stride;
         done += run;
-        offset -= index[last] * stride;
-        index[last] = 0;
-        for (int d = last - 1; d >= 0; d--) {
-            offset += view->strides[d];
-            if (++index[d] < view->shape[d])
-                break;
-            offset -= index[d] * view->strides[d];
-            index[d] = 0;
-        }
     }
 }
 
