@@ -109,7 +109,7 @@ def test_another_thread_may_replace_ids_while_they_are_hashed():
     assert seen <= {reference.md5_number("a" * size) for size in sizes}
 
 
-@pytest.mark.parametrize("ids", ["np.broadcast_to(1, 10**8)", "b'x' * 10**8"])
+@pytest.mark.parametrize("ids", ["np.arange(10**6)", "['a'] * 10**5", "b'x' * 10**6"])
 def test_the_gil_is_released(ids):
     """With so long a switch interval, the other thread can run only if the GIL is given up."""
     printed = run_script(f"""
@@ -120,7 +120,8 @@ def test_the_gil_is_released(ids):
         gate.acquire()
         threading.Thread(target=lambda: (gate.acquire(), woken.append(1))).start()
         gate.release()
-        hl.ids.sample(ids, 0.5, salt=1)
+        for _ in range(1000):
+            woken or hl.ids.sample(ids, 0.5, salt=1)
         print(woken)
     """)
     assert printed == "[1]"
