@@ -156,7 +156,8 @@ class Group:
                 raise error
             return
         comm = self.private
-        digest = hashlib.blake2b(ascii(sorted(values.items())).encode(), digest_size=8).digest()
+        text = ascii(sorted(values.items())).encode()
+        digest = hashlib.blake2b(text, digest_size=8, usedforsecurity=False).digest()
         (mark,) = struct.unpack("q", digest)
         # The least of x and the least of ~x are complements only if every rank has the same x.
         votes = array("q", (self.size if error is None else self.rank, mark, ~mark))

@@ -43,8 +43,10 @@ stage_sanitizers() {
     export PYTHONPATH=$WORK/sanitized/site PYTHONMALLOC=malloc
     # Python never frees everything; the tests marked `memory` look for leaks instead.
     export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
-    LD_PRELOAD="$(cc -print-file-name=libasan.so) $(cc -print-file-name=libstdc++.so)" \
-        run_pytest -m "not memory and not heavy" --capture=sys --ignore=tests/project
+    LD_PRELOAD="$(cc -print-file-name=libasan.so) $(cc -print-file-name=libstdc++.so)"
+    export LD_PRELOAD
+    run_pytest -m "not memory and not heavy" --capture=sys --ignore=tests/project
+    run_pytest -m "not memory" --heavy --capture=sys tests/ids/test_{arrow,pandas}.py
 }
 
 stage_oldest_numpy() {
