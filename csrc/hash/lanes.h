@@ -12,17 +12,25 @@
 #error "hashlayer needs a little-endian machine"
 #endif
 
-#if defined(__CUDACC__)
-#define HL_INLINE static __device__ __forceinline__
-#else
-#define HL_INLINE static inline __attribute__((always_inline))
+#if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__ 1
+#endif
 #endif
 
 #if defined(__CUDACC__)
+#define HL_INLINE static __device__ __forceinline__
 #define HL_UNROLL _Pragma("unroll")
-#elif defined(__clang__) /* its plain form unrolls in part, before inlining has shown the count */
+#elif defined(                                                                                     \
+    __SANITIZE_ADDRESS__) /* checks in thousands of unrolled steps take minutes to build */
+#define HL_INLINE static inline
+#define HL_UNROLL
+#elif defined(__clang__) /* its plain pragma unrolls in part, before inlining has shown the count  \
+                          */
+#define HL_INLINE static inline __attribute__((always_inline))
 #define HL_UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define HL_INLINE static inline __attribute__((always_inline))
 #define HL_UNROLL _Pragma("GCC unroll 64")
 #endif
 
