@@ -31,10 +31,9 @@ static int ways_for(int messages)
 
 HL_INLINE bool any_lane(hl_lanes x)
 {
-    uint32_t all = 0;
-    for (int lane = 0; lane < HL_LANES; lane++)
-        all |= x[lane];
-    return all != 0;
+    uint32_t lanes[HL_LANES], zeros[HL_LANES] = {0};
+    hl_store(lanes, x);
+    return memcmp(lanes, zeros, sizeof lanes) != 0;
 }
 
 /* Out of line, so that integers, short texts and long texts share one copy of the steps. */
