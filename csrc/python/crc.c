@@ -18,8 +18,8 @@ static PyObject *crc_fold(PyObject *Py_UNUSED(module), PyObject *data)
 }
 
 static PyMethodDef functions[] = {
-    {"_crc_fold", crc_fold, METH_O,
-     "_crc_fold($module, data, /)\n--\n\n"
+    {"crc_fold", crc_fold, METH_O,
+     "crc_fold($module, data, /)\n--\n\n"
      "A few bytes and a count, such that those bytes + data[count:] have the CRC-32 of `data`."},
     {NULL, NULL, 0, NULL},
 };

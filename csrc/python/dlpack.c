@@ -251,8 +251,8 @@ static PyObject *from_dlpack(PyObject *module, PyObject *capsule)
 }
 
 static PyMethodDef functions[] = {
-    {"_from_dlpack", from_dlpack, METH_O,
-     "_from_dlpack($module, capsule, /)\n--\n\n"
+    {"from_dlpack", from_dlpack, METH_O,
+     "from_dlpack($module, capsule, /)\n--\n\n"
      "Consumes a capsule whose entries are ready on the legacy stream: an ndarray or DeviceArray."},
     {NULL, NULL, 0, NULL},
 };

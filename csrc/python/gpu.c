@@ -109,7 +109,7 @@ static PyObject *choose_device(PyObject *module, PyObject *args)
 {
     PyObject *name, *place_name = NULL;
     int device, place;
-    if (!PyArg_ParseTuple(args, "O|O:_choose_device", &name, &place_name) ||
+    if (!PyArg_ParseTuple(args, "O|O:choose_device", &name, &place_name) ||
         hl_py_parse_device(name, &device) < 0 || hl_py_parse_device(place_name, &place) < 0 ||
         hl_py_choose_device(hl_py_module_state(module), place < 0 ? HL_HOST : place, &device) < 0)
         return NULL;
@@ -169,22 +169,22 @@ static PyObject *gpu_synchronize(PyObject *module, PyObject *ordinal)
 }
 
 static PyMethodDef functions[] = {
-    {"_device_name", normal_name, METH_O,
-     "_device_name($module, device, /)\n--\n\n"
+    {"device_name", normal_name, METH_O,
+     "device_name($module, device, /)\n--\n\n"
      "Checks a device argument, with no driver: 'auto', 'cpu', 'cuda' or 'cuda:N'."},
-    {"_choose_device", choose_device, METH_VARARGS,
-     "_choose_device($module, device, place='cpu', /)\n--\n\n"
+    {"choose_device", choose_device, METH_VARARGS,
+     "choose_device($module, device, place='cpu', /)\n--\n\n"
      "Where `device` computes on an input at `place`: 'cpu' or 'cuda:N'."},
-    {"_gpu_build", gpu_build, METH_NOARGS,
-     "_gpu_build($module, /)\n--\n\nThe toolkit's version, or 0, and the architectures built."},
-    {"_gpu_driver", gpu_driver, METH_NOARGS,
-     "_gpu_driver($module, /)\n--\n\nOpens the driver: its version and the number of GPUs."},
-    {"_gpu_describe", gpu_describe, METH_O,
-     "_gpu_describe($module, ordinal, /)\n--\n\nA GPU's name, architecture and bytes of memory."},
-    {"_gpu_prepare", gpu_prepare, METH_O,
-     "_gpu_prepare($module, ordinal, /)\n--\n\nLoads the kernels on a GPU."},
-    {"_gpu_synchronize", gpu_synchronize, METH_O,
-     "_gpu_synchronize($module, ordinal, /)\n--\n\nWaits for all of a GPU's streams."},
+    {"gpu_build", gpu_build, METH_NOARGS,
+     "gpu_build($module, /)\n--\n\nThe toolkit's version, or 0, and the architectures built."},
+    {"gpu_driver", gpu_driver, METH_NOARGS,
+     "gpu_driver($module, /)\n--\n\nOpens the driver: its version and the number of GPUs."},
+    {"gpu_describe", gpu_describe, METH_O,
+     "gpu_describe($module, ordinal, /)\n--\n\nA GPU's name, architecture and bytes of memory."},
+    {"gpu_prepare", gpu_prepare, METH_O,
+     "gpu_prepare($module, ordinal, /)\n--\n\nLoads the kernels on a GPU."},
+    {"gpu_synchronize", gpu_synchronize, METH_O,
+     "gpu_synchronize($module, ordinal, /)\n--\n\nWaits for all of a GPU's streams."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -42,4 +42,19 @@ static inline hl_py_state *hl_layer_state(hl_layer *self)
     return hl_py_type_state(Py_TYPE(self));
 }
 
+/* Exactly that type, so that no method is overridden and C may call C. */
+static inline bool hl_layer_is_uniform_hash(hl_py_state *state, hl_layer *self)
+{
+    return Py_IS_TYPE(self, (PyTypeObject *)state->objects[HL_UNIFORM_HASH_TYPE]);
+}
+
+/* Raises unless forward() may run on these two ndarrays or DeviceArrays. `out` may be None. */
+int hl_layer_check_call(hl_py_state *state, hl_layer *self, PyObject *x, PyObject *out);
+
+/* The checks as methods. */
+PyObject *hl_layer_check_dtype_method(hl_layer *self, PyObject *dtype);
+PyObject *hl_layer_check_call_method(hl_layer *self, PyObject *args);
+PyObject *hl_layer_check_input_method(hl_layer *self, PyObject *args);
+PyObject *hl_layer_check_gradient_method(hl_layer *self, PyObject *args);
+
 #endif

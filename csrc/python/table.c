@@ -130,7 +130,7 @@ static PyObject *table_fill(PyObject *module, PyObject *args)
     unsigned long long rows[2], columns[2];
     long long count;
     PyObject *id_object, *out_object, *name;
-    if (!PyArg_ParseTuple(args, "y#p(ddd)O(KK)(KKL)OO:_table_fill", &key, &key_size, &normal,
+    if (!PyArg_ParseTuple(args, "y#p(ddd)O(KK)(KKL)OO:table_fill", &key, &key_size, &normal,
                           &block.offset, &block.scale, &block.cap, &id_object, &rows[0], &rows[1],
                           &columns[0], &columns[1], &count, &out_object, &name))
         return NULL;
@@ -157,8 +157,8 @@ static PyObject *table_fill(PyObject *module, PyObject *args)
 }
 
 static PyMethodDef functions[] = {
-    {"_table_fill", table_fill, METH_VARARGS,
-     "_table_fill($module, key, normal, scaling, ids, rows, columns, out, device, /)\n--\n\n"
+    {"table_fill", table_fill, METH_VARARGS,
+     "table_fill($module, key, normal, scaling, ids, rows, columns, out, device, /)\n--\n\n"
      "Fills `out`, in C order, with min(offset + scale * t, cap) for entries t of a table.\n\n"
      "`scaling` is (offset, scale, cap) and `columns` is (first, step, count). The rows are the\n"
      "array `ids`, or if that is None they follow `rows`, which is (first, step)."},

@@ -65,7 +65,7 @@ static PyObject *copy_function(PyObject *module, PyObject *args)
     hl_py_state *state = hl_py_module_state(module);
     PyObject *source, *target;
     hl_py_array from, to;
-    if (!PyArg_ParseTuple(args, "OO:_copy", &source, &target) ||
+    if (!PyArg_ParseTuple(args, "OO:copy", &source, &target) ||
         hl_py_intake(state, source, "source", &from) < 0 ||
         hl_py_intake_out(state, target, &to) < 0 || hl_py_check_dtype(&to, &from) < 0 ||
         hl_py_check_shape(&to.view, &from.view) < 0 || hl_py_copy(state, &to, &from) < 0)
@@ -101,8 +101,7 @@ static PyObject *device_empty(PyObject *module, PyObject *args)
     PyArray_Descr *dtype;
     int64_t shape[HL_MAX_DIMS];
     int device;
-    if (!PyArg_ParseTuple(args, "OO!O:_device_empty", &lengths, &PyArrayDescr_Type, &dtype,
-                          &name) ||
+    if (!PyArg_ParseTuple(args, "OO!O:device_empty", &lengths, &PyArrayDescr_Type, &dtype, &name) ||
         hl_py_parse_device(name, &device) < 0 || hl_py_choose_device(state, HL_HOST, &device) < 0)
         return NULL;
     if (device == HL_HOST)
@@ -144,7 +143,7 @@ static PyObject *borrow(PyObject *module, PyObject *args)
     unsigned long long address, stream;
     int unit, ordered, writable;
     hl_view view;
-    if (!PyArg_ParseTuple(args, "OKOOiO!iKpp:_borrow", &lender, &address, &shape, &strides, &unit,
+    if (!PyArg_ParseTuple(args, "OKOOiO!iKpp:borrow", &lender, &address, &shape, &strides, &unit,
                           &PyArrayDescr_Type, &dtype, &view.place, &stream, &ordered, &writable))
         return NULL;
     view.data = (char *)address;
@@ -167,15 +166,15 @@ static PyObject *borrow(PyObject *module, PyObject *args)
 }
 
 static PyMethodDef functions[] = {
-    {"_copy", copy_function, METH_VARARGS,
-     "_copy($module, source, out, /)\n--\n\n"
+    {"copy", copy_function, METH_VARARGS,
+     "copy($module, source, out, /)\n--\n\n"
      "Copies between ndarrays and DeviceArrays of one shape and dtype, wherever they are."},
-    {"_zero", zero_function, METH_O,
-     "_zero($module, out, /)\n--\n\nZeroes a DeviceArray that has no gaps."},
-    {"_device_empty", device_empty, METH_VARARGS,
-     "_device_empty($module, shape, dtype, device, /)\n--\n\nA new DeviceArray, not yet filled."},
-    {"_borrow", borrow, METH_VARARGS,
-     "_borrow($module, lender, address, shape, strides, stride_unit, dtype, ordinal, stream,\n"
+    {"zero", zero_function, METH_O,
+     "zero($module, out, /)\n--\n\nZeroes a DeviceArray that has no gaps."},
+    {"device_empty", device_empty, METH_VARARGS,
+     "device_empty($module, shape, dtype, device, /)\n--\n\nA new DeviceArray, not yet filled."},
+    {"borrow", borrow, METH_VARARGS,
+     "borrow($module, lender, address, shape, strides, stride_unit, dtype, ordinal, stream,\n"
      "        ordered, writable, /)\n--\n\n"
      "A DeviceArray over `lender`'s memory. Strides of None mean C order, and an ordinal of -1\n"
      "asks the driver. `ordered` says that the lender uses and frees it in `stream`'s order."},

@@ -13,10 +13,10 @@ def _version(number: int) -> str:
 
 
 def _gpu_rows() -> Iterator[tuple[str, str]]:
-    toolkit, built = _core._gpu_build()[0], ", ".join(cuda.architectures())
+    toolkit, built = _core.gpu_build()[0], ", ".join(cuda.architectures())
     yield "CUDA build", f"toolkit {_version(toolkit)}: {built} and PTX" if toolkit else "none"
     try:
-        version, count = _core._gpu_driver()
+        version, count = _core.gpu_driver()
     except _core.DeviceError as error:
         yield "driver", f"unusable: {error}"
         return
@@ -24,9 +24,9 @@ def _gpu_rows() -> Iterator[tuple[str, str]]:
     for ordinal in range(count):
         text = ""
         try:
-            name, architecture, memory = _core._gpu_describe(ordinal)
+            name, architecture, memory = _core.gpu_describe(ordinal)
             text = f"{name}, sm_{architecture}, {memory / 2**30:.1f} GiB, "
-            _core._gpu_prepare(ordinal)
+            _core.gpu_prepare(ordinal)
             text += "usable"
         except _core.DeviceError as error:
             text += f"unusable: {error}"

@@ -35,7 +35,7 @@ def _window(matrix: Native, first: int, shape: tuple[int, ...], steps: tuple[int
     if isinstance(matrix, np.ndarray):
         return np.lib.stride_tricks.as_strided(matrix[:, first:], shape, strides)
     address = matrix._address + first * across
-    return _core._borrow(matrix, address, shape, strides, 1, matrix.dtype, -1, 0, False, True)
+    return _core.borrow(matrix, address, shape, strides, 1, matrix.dtype, -1, 0, False, True)
 
 
 @register_layer("random_projection_layer")

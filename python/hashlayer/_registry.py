@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hashlayer._core import Layer, UniformHash, _device_name
+from hashlayer._core import Layer, UniformHash, device_name
 from hashlayer._layer import checked_names
 
 L = TypeVar("L", bound=type[Layer])
@@ -153,7 +153,7 @@ def to_config(layer: Layer) -> dict[str, Any]:
 def with_device(config: dict[str, Any], device: str) -> dict[str, Any]:
     """The config of the same layer on another device."""
     family, dtype, layout, _ = _find(config["type_name"])
-    device = _device_name(device)
+    device = device_name(device)
     return config | {"type_name": _full_name(family, dtype, layout, device), "device": device}
 
 
@@ -185,7 +185,7 @@ def create_layer(
     With `input_dims` the layer is set up. The rest, `name` included, goes to its constructor.
     """
     family, dtype, layout, kind = _find(type_name)
-    device = kind if device is None else _device_name(device)
+    device = kind if device is None else device_name(device)
     if device.partition(":")[0] != kind:
         raise ValueError(f"device={device!r} does not agree with {type_name!r}: use another form")
     if clash := {"dtype", "layout"} & config.keys():

@@ -145,7 +145,7 @@ class RandomTable:
             raise kind(f"distribution must be 'uniform' or 'normal', not {distribution!r}")
         self = super().__new__(cls)
         self._seed, self._distribution = check_seed(seed), distribution.lower()
-        self._dtype, self._device = check_dtype(dtype), _core._device_name(device)
+        self._dtype, self._device = check_dtype(dtype), _core.device_name(device)
         text = f"{self._distribution}:{self._dtype.name}:{self._seed}"
         self._key = hashlib.md5(text.encode(), usedforsecurity=False).digest()
         return self
@@ -212,7 +212,7 @@ class RandomTable:
             return _arrays.apply(
                 lambda _, target: fill(target), ids, shape=shape, dtype=self._dtype, source=source
             )
-        result = empty(shape, self._dtype, _core._choose_device(self._device))
+        result = empty(shape, self._dtype, _core.choose_device(self._device))
         fill(result)
         return result[()] if not shape and isinstance(result, np.ndarray) else result
 
@@ -222,7 +222,7 @@ class RandomTable:
         count = _length(cols)
         columns = (cols.start, cols.step if count > 1 else 1, count)
         normal = self._distribution == "normal"
-        _core._table_fill(self._key, normal, scaling, ids, steps, columns, out, self._device)
+        _core.table_fill(self._key, normal, scaling, ids, steps, columns, out, self._device)
 
     def _config(self) -> dict[str, Any]:
         """What `_from_config` rebuilds the table from. It is ready for JSON."""
@@ -257,4 +257,4 @@ class RandomTable:
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any], place: str) -> Native:
     """A new C-ordered array on "cpu" or "cuda:N"."""
-    return np.empty(shape, dtype) if place == "cpu" else _core._device_empty(shape, dtype, place)
+    return np.empty(shape, dtype) if place == "cpu" else _core.device_empty(shape, dtype, place)

@@ -37,7 +37,7 @@ def check_name(name: object) -> str:
 
 def _copy_to(values: Native, place: str) -> Native:
     copy = empty(values.shape, values.dtype, place)
-    _core._copy(values, copy)
+    _core.copy(values, copy)
     return copy
 
 
@@ -57,8 +57,8 @@ def _initial_values(
         elif place == "cpu":
             local = np.zeros(placement.local_shape, whole.dtype)  # pages come on first use
         else:
-            local = _core._device_empty(placement.local_shape, whole.dtype, place)
-            _core._zero(local)
+            local = _core.device_empty(placement.local_shape, whole.dtype, place)
+            _core.zero(local)
         return local
 
 
@@ -105,7 +105,7 @@ class Weights:
             )
             placement = Placement(whole.shape, grid, layout)
             checked = init._check(_ZERO if initializer is None else initializer)
-            place = _core._choose_device(device)
+            place = _core.choose_device(device)
             values.update(placement.describe(), call="Weights", name=whole.name, dtype=whole.dtype)
             values.update(seed=str(whole.seed), initializer=checked._identity())
         local = _initial_values(checked, whole, placement, place)

@@ -7,13 +7,13 @@ __all__ = ["architectures", "device_count", "is_available"]
 
 def architectures() -> list[str]:
     """The GPUs that kernels were compiled for, such as "sm_90". Empty if built without CUDA."""
-    return [f"sm_{number}" for number in _core._gpu_build()[1]]
+    return [f"sm_{number}" for number in _core.gpu_build()[1]]
 
 
 def device_count() -> int:
     """How many GPUs the driver shows: 0 if there is no usable driver. This starts the driver."""
     try:
-        return _core._gpu_driver()[1]
+        return _core.gpu_driver()[1]
     except _core.DeviceError:
         return 0
 
@@ -24,7 +24,7 @@ def is_available() -> bool:
     show_config() says why not.
     """
     try:
-        _core._gpu_prepare(_node.own_gpu(_core._gpu_driver()[1]))
+        _core.gpu_prepare(_node.own_gpu(_core.gpu_driver()[1]))
     except _core.DeviceError:
         return False
     return True

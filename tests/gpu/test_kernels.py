@@ -111,7 +111,7 @@ def test_more_than_two_to_the_32_entries():
     if gpu.is_standin():
         pytest.skip("takes a real GPU: the stand-in would need minutes")
     count, row = 2**32 + 2**16, random_bits(2**16)
-    if hl._core._gpu_describe(0)[2] < 5 * count:
+    if hl._core.gpu_describe(0)[2] < 5 * count:
         pytest.skip("needs a GPU with 22 GB")
     repeated = InterfaceArray(row, lambda a: np.broadcast_to(a, (count >> 16, 2**16)))
     result = hl.uniform_hash(repeated)  # the strided kernel

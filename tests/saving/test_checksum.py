@@ -28,10 +28,10 @@ def test_the_crcs_of_two_pieces_give_that_of_the_whole(cut):
 def test_only_contiguous_memory_is_folded():
     for data in ("text", np.zeros(500, "u1")[::2]):
         with pytest.raises((TypeError, ValueError)):
-            _core._crc_fold(data)
+            _core.crc_fold(data)
 
 
 @pytest.mark.memory
 def test_nothing_leaks():
     data = DATA[:200]
-    assert_no_leak(lambda: _core._crc_fold(data), data)
+    assert_no_leak(lambda: _core.crc_fold(data), data)

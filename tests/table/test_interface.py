@@ -187,7 +187,7 @@ def test_the_core_checks_what_memory_safety_rests_on(change, kind, message):
     good = {"key": bytes(16), "normal": False, "scaling": (0, 1, 1), "ids": None, "rows": (0, 1)}
     good |= {"columns": (0, 1, 3), "out": np.zeros(6), "device": "auto"}
     with pytest.raises(kind, match=message):
-        _core._table_fill(*(good | change).values())
+        _core.table_fill(*(good | change).values())
 
 
 def test_eight_threads_can_share_a_table():

@@ -102,10 +102,10 @@ def to_host(x: object) -> NDArray[Any]:
 def to_device(x: object, device: str = "cuda") -> _core.DeviceArray:
     """A copy of `x` on a GPU."""
     source = borrow(x)
-    if _core._device_name(device) in ("auto", "cuda") and source.device != "cpu":
+    if _core.device_name(device) in ("auto", "cuda") and source.device != "cpu":
         device = source.device
-    target = _core._device_empty(source.shape, source.dtype.newbyteorder("="), device)
-    _core._copy(source, target)
+    target = _core.device_empty(source.shape, source.dtype.newbyteorder("="), device)
+    _core.copy(source, target)
     return target
 
 
@@ -117,14 +117,14 @@ def empty_like(x: object, shape: Shape, dtype: DTypeLike, fill: Callable[[Any], 
 def like(x: object, values: Native) -> Any:
     """A copy of `values` that has `x`'s kind and place."""
     dtype = values.dtype.newbyteorder("=")
-    return empty_like(x, values.shape, dtype, functools.partial(_core._copy, values))
+    return empty_like(x, values.shape, dtype, functools.partial(_core.copy, values))
 
 
 def _zero(_source: Native, target: Native) -> None:
     if isinstance(target, np.ndarray):
         target.fill(0)
     else:
-        _core._zero(target)
+        _core.zero(target)
 
 
 def zeros_like(x: object, shape: Shape | None = None) -> Any:
@@ -134,7 +134,7 @@ def zeros_like(x: object, shape: Shape | None = None) -> Any:
 def synchronize(x: object) -> None:
     """Waits for all work on the GPU that `x` lives on, if it lives on one."""
     if (device := device_of(x)) != "cpu":
-        _core._gpu_synchronize(int(device.removeprefix("cuda:")))
+        _core.gpu_synchronize(int(device.removeprefix("cuda:")))
 
 
 class _Addresses:

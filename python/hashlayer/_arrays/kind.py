@@ -35,7 +35,7 @@ class Kind:
             result = np.empty_like(source, dtype) if shape is None else np.empty(shape, dtype)
         else:
             shape = source.shape if shape is None else shape
-            result = _core._device_empty(shape, dtype, source.device)
+            result = _core.device_empty(shape, dtype, source.device)
         return result, result
 
     def finish(self, x: Any, result: Any) -> Any:

@@ -22,7 +22,7 @@ def from_dlpack(x: Any) -> Native:
         capsule = x.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:  # older than DLPack 1
         capsule = x.__dlpack__(stream=stream)
-    return _core._from_dlpack(capsule)
+    return _core.from_dlpack(capsule)
 
 
 def from_interface(
@@ -40,7 +40,7 @@ def from_interface(
         raise ValueError(f"the array's __cuda_array_interface__ lacks {error}") from None
     strides = None if strides is None else tuple(strides)
     stream = interface.get("stream") or _LEGACY_STREAM
-    return _core._borrow(
+    return _core.borrow(
         x, address or 0, shape, strides, 1, dtype, ordinal, stream, ordered, not read_only
     )
 

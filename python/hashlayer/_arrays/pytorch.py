@@ -39,12 +39,12 @@ def _lend(x: torch.Tensor) -> Native:
     if x.is_cuda:
         ordinal, dtype = x.get_device(), _TO_NUMPY[x.dtype]
         stream, unit = _current_stream(ordinal), dtype.itemsize
-        return _core._borrow(
+        return _core.borrow(
             x, x.data_ptr(), x.shape, x.stride(), unit, dtype, ordinal, stream, True, True
         )
     if not x.is_cpu:
         raise TypeError(f"expected a tensor on the CPU or a CUDA device, not on {x.device}")
-    return _core._from_dlpack(torch._C._to_dlpack(x.detach()))  # numpy() would bar resizing
+    return _core.from_dlpack(torch._C._to_dlpack(x.detach()))  # numpy() would bar resizing
 
 
 class Tensor(Kind):

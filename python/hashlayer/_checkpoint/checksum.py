@@ -26,7 +26,7 @@ _POLYNOMIAL, _ONE, _X8 = 0xEDB88320, 1 << 31, 1 << 23
 
 def crc32(data: memoryview) -> int:
     """What zlib.crc32 gives, several times as fast."""
-    folded, count = _core._crc_fold(data)
+    folded, count = _core.crc_fold(data)
     return zlib.crc32(data[count:], zlib.crc32(folded))
 
 

@@ -103,8 +103,8 @@ def _survey(file: _files.File) -> tuple[Record, list[_Array]]:
 
 def _usable(device: str) -> str:
     """Where weights for `device` go. Raises DeviceError if they cannot."""
-    if (place := _core._choose_device(device)) != "cpu":
-        _core._gpu_prepare(int(place.removeprefix("cuda:")))
+    if (place := _core.choose_device(device)) != "cpu":
+        _core.gpu_prepare(int(place.removeprefix("cuda:")))
     return place
 
 
@@ -123,7 +123,7 @@ class _Target(NamedTuple):
 
     def place(self, saved: str) -> str:
         """The caller's device must exist. For a saved one, the nearest thing to it will do."""
-        saved = _core._device_name(saved)
+        saved = _core.device_name(saved)
         if self.device is not None:
             return _usable(self.device)
         kind = saved.partition(":")[0]
@@ -143,7 +143,7 @@ def _check_target(grid: Grid | None, layout: object, device: object) -> _Target:
         layout = layout.lower()
         if grid is None and layout != "saved":
             raise ValueError("a layout needs a grid to shard over: pass grid=Grid() as well")
-    return _Target(grid, layout, None if device is None else _core._device_name(device))
+    return _Target(grid, layout, None if device is None else _core.device_name(device))
 
 
 class _Plan(NamedTuple):

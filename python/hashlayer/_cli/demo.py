@@ -19,10 +19,10 @@ def _devices() -> Iterator[tuple[str, str]]:
     yield "cpu", f"{hl.get_backend()}, {threads} thread{'s' * (threads > 1)}"
     for ordinal in range(hl.cuda.device_count()):
         try:
-            _core._gpu_prepare(ordinal)
+            _core.gpu_prepare(ordinal)
         except hl.DeviceError:
             continue  # show_config() has said why
-        yield f"cuda:{ordinal}", _core._gpu_describe(ordinal)[0]
+        yield f"cuda:{ordinal}", _core.gpu_describe(ordinal)[0]
 
 
 def _try(device: str, dtype: str) -> tuple[float, bool]:

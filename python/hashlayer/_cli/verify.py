@@ -53,8 +53,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.backend:
         hl.set_backend(args.backend)
-    device = _core._choose_device(args.device)
-    engine = hl.get_backend() if device == "cpu" else _core._gpu_describe(int(device[5:]))[0]
+    device = _core.choose_device(args.device)
+    engine = hl.get_backend() if device == "cpu" else _core.gpu_describe(int(device[5:]))[0]
     expected = json.loads((resources.files(hl) / "float32_sweep.json").read_text())["crc32"]
 
     wrong = 0

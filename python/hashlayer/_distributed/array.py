@@ -69,7 +69,7 @@ class DistArray:
         facts: Any = None
         with group.agreement() as values:
             root, layout = group.check_root(root), check_layout(layout)
-            device = _core._device_name(device)
+            device = _core.device_name(device)
             values.update(call="scatter", root=root, layout=layout, height=grid.height)
             if root in (None, group.rank):
                 source = shards.borrow(x, "x")
@@ -122,7 +122,7 @@ class DistArray:
             header = npy.read_header(file, group)
             with group.agreement() as values:
                 placement = Placement(header.shape, grid, check_layout(layout))
-                device = _core._choose_device(device, "cpu")
+                device = _core.choose_device(device, "cpu")
                 values.update(placement.describe())
             read = stream.shifted(file.read_into, header.size)
             local: _arrays.Native = stream.read_shard(

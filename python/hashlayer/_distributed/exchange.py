@@ -39,7 +39,7 @@ class Exchange:
             # just read is four times slower, as each line must be won back from that rank's cache.
             boxes = list(np.empty((peers + PEERS if peers else 0, size), dtype))
         else:
-            boxes = [_core._device_empty((size,), dtype, device) for _ in range(2 * peers)]
+            boxes = [_core.device_empty((size,), dtype, device) for _ in range(2 * peers)]
         self.inboxes, self.outboxes = boxes[:peers], cycle(boxes[peers:])
 
     def run(self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]) -> None:

@@ -53,9 +53,7 @@ def library_of(x: object) -> str | None:
 def example(library: str | None, device: str) -> Any:
     """A small array of that library, or a plain one, on `device`."""
     shape, dtype = (1,), np.dtype(np.uint8)
-    native = (
-        np.empty(shape, dtype) if device == "cpu" else _core._device_empty(shape, dtype, device)
-    )
+    native = np.empty(shape, dtype) if device == "cpu" else _core.device_empty(shape, dtype, device)
     return native if library is None else importlib.import_module(library).from_dlpack(native)
 
 
@@ -133,5 +131,5 @@ class Move:
             if self.target is None or self.landing is None:
                 return None
             if self.landing is not self.target:
-                _core._copy(self.landing, self.target)
+                _core.copy(self.landing, self.target)
             return _arrays.kind_of(self.like).finish(self.like, self.result)
