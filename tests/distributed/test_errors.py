@@ -134,6 +134,7 @@ def test_path_that_differs(comm):
     with shared_folder(comm) as folder:
         with raises_from(1, ValueError, "path must be the same"):
             spread(X, hl.Grid(comm), DATA).save(folder / f"{comm.rank}.npy")
+        comm.Barrier()  # rank 0 removes the temporary file after the others have raised
         assert not list(folder.iterdir())
 
 

@@ -1,7 +1,7 @@
 # tests/run --all. Each stage is a function; two run at a time, the longest first.
 
 STAGES=(sanitizers project heavy newest_python lint suite other_mpi oldest_numpy)
-QUICK=(-m "not heavy and not mpi" --ignore=tests/project)
+QUICK=(-m "not heavy and not mpi" --ignore=tests/project --ignore=tests/ids/test_{arrow,pandas}.py)
 
 stage_suite() { run_pytest -m "not heavy"; }
 
@@ -43,9 +43,9 @@ stage_sanitizers() {
     export PYTHONPATH=$WORK/sanitized/site PYTHONMALLOC=malloc
     # Python never frees everything; the tests marked `memory` look for leaks instead.
     export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
-    LD_PRELOAD="$(cc -print-file-name=libasan.so) $(cc -print-file-name=libstdc++.so)"
+    LD_PRELOAD="$(cc -print-file-name=libasan.so) $(cc -print-file-name=libstdc++.so) ${LD_PRELOAD:-}"
     export LD_PRELOAD
-    run_pytest -m "not memory and not heavy" --capture=sys --ignore=tests/project
+    run_pytest -m "not memory and not heavy" --capture=sys --ignore=tests/{project,test_cli.py}
     run_pytest -m "not memory" --heavy --capture=sys tests/ids/test_{arrow,pandas}.py
 }
 
@@ -66,6 +66,7 @@ stage_newest_python() {
     fi
     [[ -d $WORK/newest ]] || micromamba create -qyp "$WORK/newest" -c conda-forge python-freethreading pip
     export PATH=$WORK/newest/bin:$PATH
+    export PIP_ROOT_USER_ACTION=ignore
     python -VV
     python -m pip install -q -r tests/requirements.txt
     HASHLAYER_CFLAGS=-Werror HASHLAYER_CUDA_ARCHS=90 build_wheel python "$WORK/newest-wheel"
@@ -83,9 +84,15 @@ run_stage() {
 }
 
 for stage in "$@"; do
-    [[ " ${STAGES[*]} " == *" $stage "* ]] || { echo "the stages are: ${STAGES[*]}"; exit 2; }
+    [[ " ${STAGES[*]} " == *" ${stage#--no-} "* ]] || { echo "the stages are: ${STAGES[*]}"; exit 2; }
 done
-if (($#)); then STAGES=("$@"); fi
+chosen=()
+for stage in "${STAGES[@]}"; do
+    if [[ " $* " == *" $stage "* || (${1:---no-} == --no-* && " $* " != *" --no-$stage "*) ]]; then
+        chosen+=("$stage")
+    fi
+done
+STAGES=("${chosen[@]}")
 
 packages=(git openmpi-bin mpich postgresql clang clang-format clang-tidy libclang-rt-dev qemu-user)
 if [[ $(uname -m) == x86_64 ]]; then packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross); fi

@@ -37,6 +37,8 @@ use_mpi() {
             mkdir -p "$WORK/mpich"
             ln -sf "$library" "$WORK/mpich/libmpi.so.12"
             export LD_LIBRARY_PATH=$WORK/mpich${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+            cc -shared -fPIC -O2 tests/runner/yield.c -o "$WORK/mpich/yield.so" -ldl
+            export LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD }$WORK/mpich/yield.so
         fi
     fi
 }
