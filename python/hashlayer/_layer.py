@@ -66,7 +66,8 @@ def forward(layer: Layer, x: Any, out: Any) -> Any:
         return _distributed.forward(layer, x, out)
     kind = _arrays.kind_of(x)
     if isinstance(kind, Scalar):
-        result = layer.forward(from_numbers(x, layer.dtype), out)
+        convert = getattr(layer, "_from_numbers", None)  # IDs must not take the layer's dtype
+        result = layer.forward(convert(x) if convert else from_numbers(x, layer.dtype), out)
         return kind.finish(x, result) if out is None else result
     source = kind.borrow(x)
     if type(layer) is UniformHash:  # spares a second borrowing

@@ -14,7 +14,7 @@ from hashlayer._distributed import DistArray, layers, shards
 from hashlayer._distributed.placement import Placement
 from hashlayer._layer import Backprop
 from hashlayer._registry import register_layer
-from hashlayer._table import RandomTable, Scaling, check_int, check_seed, not_ids
+from hashlayer._table import RandomTable, Scaling, borrow_ids, check_int, check_seed, not_ids
 
 
 def check_dim(dim: object) -> int:
@@ -97,6 +97,9 @@ class RandomProjection(_core.Layer):
     def backward_local(self, grad: Any, /) -> Any:
         """Zeros of the IDs' shape, in the layer's dtype."""
         return _arrays.zeros_like(grad, self._ids_shape(_arrays.borrow(grad).shape))
+
+    def _from_numbers(self, ids: Any) -> Native:
+        return borrow_ids(ids)
 
     def _ids_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         if shape[-1:] != (self._dim,):

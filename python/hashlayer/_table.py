@@ -96,18 +96,26 @@ def not_ids(dtype: np.dtype[Any]) -> TypeError:
     return TypeError(f"row IDs must be integers, not {dtype}: {advice}")
 
 
-def _borrow_ids(ids: Any) -> Native:
+def _from_python(ids: Any) -> Native:
+    """A number or nested lists as an array, of an integer type if they are all integers."""
+    if (array := np.asarray(ids)).dtype.kind in "iu":
+        return array
+    # NumPy finds no integer type for an empty list, nor for one that has both 1 and 2**63.
+    items = np.array(ids, object)
+    if not all(type(item) is int or isinstance(item, np.integer) for item in items.flat):
+        return array
+    rows = [int(item) for item in items.flat]
+    _check_bounds(min(rows, default=0), max(rows, default=0), "rows")
+    return np.array([row % SIDE for row in rows], np.uint64).reshape(items.shape)
+
+
+def borrow_ids(ids: Any) -> Native:
     """The memory of an array of row IDs, which must hold integers."""
-    source = _arrays.borrow(ids)
-    if source.dtype.kind in "iu":
-        return source
-    if isinstance(ids, list | tuple | range):
-        # NumPy finds no integer type for an empty list, nor for one that has both -1 and 2**63.
-        items = np.array(ids, object)
-        if all(type(item) is int for item in items.flat):
-            _check_bounds(min(items.flat, default=0), max(items.flat, default=0), "rows")
-            return np.array(items % SIDE, np.uint64)
-    raise not_ids(source.dtype)
+    plain = isinstance(ids, int | list | tuple | range)
+    source = _from_python(ids) if plain else _arrays.borrow(ids)
+    if source.dtype.kind not in "iu":
+        raise not_ids(source.dtype)
+    return source
 
 
 @final
@@ -191,7 +199,7 @@ class RandomTable:
         if isinstance(rows, slice | int | np.integer):
             ids, (source, height) = None, _span(rows, "rows", "an int, a slice or an array of IDs")
         else:
-            ids, source = rows, _borrow_ids(rows)
+            ids, source = rows, borrow_ids(rows)
             height = source.shape
         shape = (*height, *width)
         if math.prod(filter(None, shape)) * self._dtype.itemsize > sys.maxsize:

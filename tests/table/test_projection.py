@@ -44,6 +44,17 @@ def test_ids_may_be_an_int_or_a_list_and_out_is_filled():
     assert_same_bits(out, expected)
 
 
+@pytest.mark.parametrize(
+    "ids", [[], [[], []], [1, 2**63 + 1], (-1, 2**64 - 1), [3, np.uint64(2**63 + 1)], 2**64 - 1]
+)
+def test_lists_for_which_numpy_finds_no_integer_type_stay_exact(ids):
+    rows = [int(row) for row in np.array(ids, object).flat]
+    entries = reference.table(0, rows, range(4), "normal").reshape(*np.shape(ids), 4)
+    assert_same_bits(hl.RandomTable(0, "normal")[ids, :4], entries)
+    assert_same_bits(hl.RandomProjection(4)(ids), entries / 2)
+    assert_same_bits(reference.random_projection(ids, 4), entries / 2)
+
+
 def test_vectors_of_large_neighbouring_ids_are_nearly_orthonormal():
     vectors = hl.RandomProjection(4096)(10**12 + np.arange(50))
     assert abs(vectors @ vectors.T - np.eye(50)).max() < 0.1
@@ -62,6 +73,7 @@ def test_setup_adds_an_axis_and_backward_removes_it():
     [
         (lambda layer: layer(np.zeros(3, "float32")), TypeError, "integers, not float32"),
         (lambda layer: layer([1.0]), TypeError, "must be integers"),
+        (lambda layer: layer(2**64), OverflowError, "must fit int64 or uint64"),
         (lambda layer: layer([1], np.zeros((1, 5), "float32")), ValueError, r"shape \(1, 4\)"),
         (lambda layer: layer.backward(np.zeros((2, 5), "float32")), ValueError, r"\(\.\.\., 4\)"),
         (lambda layer: layer.__init__(5), TypeError, "initialised already"),

@@ -98,6 +98,6 @@ def random_projection(
     ids: ArrayLike, dim: int, seed: int | str = 0, dtype: DTypeLike = "float32"
 ) -> NDArray[Any]:
     """The vectors that `RandomProjection` gives integer `ids`, along a new last axis."""
-    ids = np.asarray(ids)
+    ids = np.asarray(ids, object)  # or a list with both 1 and 2**63 would become floats
     vectors = table(seed, ids.flat, range(dim), "normal", dtype)
     return (vectors * vectors.dtype.type(1 / math.sqrt(dim))).reshape(*ids.shape, dim)
