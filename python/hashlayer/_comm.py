@@ -76,11 +76,21 @@ def _check_launcher() -> None:
     for launcher, variable, witness in _LAUNCHERS:
         count = os.environ.get(variable, "")
         if count.isdecimal() and int(count) > 1 and (witness is None or witness in os.environ):
-            found = "MPI.COMM_WORLD holds only this one" if mpi() else "no MPI library loads"
+            if mpi():
+                found = "MPI.COMM_WORLD holds only this one"
+                remedy = (
+                    "launch with the mpiexec of the MPI library that mpi4py loads, "
+                    "or pass comm=MPI.COMM_SELF to work alone on purpose"
+                )
+            else:
+                found = "no MPI library loads"
+                remedy = (
+                    "install one, or if there are several, choose with MPI4PY_MPIABI. "
+                    "`from mpi4py import MPI` shows why none loads"
+                )
             raise ValueError(
                 f"{launcher} started {count} processes ({variable}={count}) but {found}, so each "
-                "would work alone: launch with the mpiexec of the MPI library that mpi4py loads, "
-                "or pass comm=MPI.COMM_SELF to work alone on purpose"
+                f"would work alone: {remedy}"
             )
 
 

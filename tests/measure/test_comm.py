@@ -102,5 +102,5 @@ def test_a_world_of_one_under_a_launcher_is_refused(monkeypatch, launcher, varia
     monkeypatch.setattr(_comm, "mpi", lambda: None)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    with pytest.raises(ValueError, match=f"{launcher} started 4 processes"):
+    with pytest.raises(ValueError, match=f"{launcher} started 4 processes.*: install one"):
         _comm.resolve(None)
