@@ -146,6 +146,12 @@ def test_lbanns_other_fields_are_passed_over(read):
     assert hl.lbann.from_proto(b"\x0a\x01h\xb8\x3e\x01" + UNIFORM_HASH).name == "h"  # field 999
 
 
+@pytest.mark.parametrize("text", ["layer { uniform_hash {} }", "model { layer { relu {} } }"])
+def test_a_layer_pasted_with_its_wrapper_is_told_what_to_leave_out(text):
+    with pytest.raises(ValueError, match=r'line 2: .* what is inside "layer .* read_model'):
+        hl.lbann.from_prototext(f"# from a model file\n{text}")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

@@ -107,7 +107,14 @@ def _means_ours(name: str) -> bool:
 def parse_layer(source: str | bytes) -> Any:
     text = _decode(source)
     _parse(_schema.Layer, text, lenient=True)
-    return _parse_strictly(text, _scan(text))
+    layer = _scan(text)
+    for block in layer.children:
+        if block.name in ("layer", "model"):
+            raise ValueError(
+                f'line {block.line}: expected the fields of one layer, not "{block.name}": pass '
+                'what is inside "layer { ... }", or for a whole model, use read_model()'
+            )
+    return _parse_strictly(text, layer)
 
 
 def parse_model(source: bytes) -> list[Any]:
