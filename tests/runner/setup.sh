@@ -25,6 +25,8 @@ apt_install() {
 # Points mpi4py at the library that belongs to a launcher: a machine may have several.
 use_mpi() {
     export MPIEXEC=$1
+    # One from a wheel, conda or a module comes first in mpi4py's own search.
+    [[ $(command -v "${MPIEXEC%% *}") == /usr/bin/* ]] || return 0
     local version library
     version=$($MPIEXEC --version 2>&1 || true)
     if [[ $version =~ Open\ MPI|OpenRTE ]]; then
@@ -33,7 +35,7 @@ use_mpi() {
         export MPI4PY_MPIABI=mpich
         # Debian's MPICH lacks the common name of its own ABI, which mpi4py's wheel asks for.
         library=$(/sbin/ldconfig -p | awk '$1 == "libmpich.so.12" { path = $NF } END { print path }')
-        if [[ $library && $(command -v "$MPIEXEC") == /usr/bin/* ]]; then
+        if [[ $library ]]; then
             mkdir -p "$WORK/mpich"
             ln -sf "$library" "$WORK/mpich/libmpi.so.12"
             export LD_LIBRARY_PATH=$WORK/mpich${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
