@@ -17,8 +17,13 @@ class Exporter:
     """Shows only DLPack, with fixed arguments."""
 
     def __init__(self, array, **options):
-        self.__dlpack_device__ = array.__dlpack_device__
-        self.__dlpack__ = lambda **_: array.__dlpack__(**options)
+        self.array, self.options = array, options
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, **_):
+        return self.array.__dlpack__(**self.options)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "i4", "f8"])

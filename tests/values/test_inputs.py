@@ -54,7 +54,9 @@ def test_result_keeps_fortran_order(dtype):
 
 def test_sixty_four_dimensions(dtype):
     x = random_bits(8, dtype).reshape((2, 2, 2) + (1,) * 61).T
-    assert hl.uniform_hash(x).tobytes() == expected(x).tobytes()
+    result = hl.uniform_hash(x)
+    assert result.shape == x.shape
+    assert_same_bits(result.squeeze(), expected(x.squeeze()))
 
 
 def test_memory_mapped_files(dtype, tmp_path):
