@@ -19,7 +19,7 @@ from hashlayer._arrays.host import Masked, Scalar, Sequence
 from hashlayer._arrays.kind import Kind, Native, Shape
 from hashlayer._arrays.protocols import Producer
 
-__all__ = ["Native", "apply", "borrow", "device_of", "empty_like", "fill_out", "like", "to_host"]
+__all__ = ["Native", "apply", "borrow", "fill_out", "to_host"]
 
 # (a library's module, its array types, our adapter). An array proves that its library is loaded.
 _LIBRARIES = (
@@ -88,11 +88,6 @@ def apply(
     return kind.finish(x, result)
 
 
-def device_of(x: object) -> str:
-    """Where `x` lives: "cpu" or "cuda:N"."""
-    return borrow(x).device
-
-
 def to_host(x: object) -> NDArray[Any]:
     """`x` itself as an ndarray if it is on the host; else a copy, once pending work is done."""
     source = borrow(x)
@@ -109,17 +104,6 @@ def to_device(x: object, device: str = "cuda") -> _core.DeviceArray:
     return target
 
 
-def empty_like(x: object, shape: Shape, dtype: DTypeLike, fill: Callable[[Any], object]) -> Any:
-    """A new C-ordered array of `x`'s kind and place. `fill` writes it first."""
-    return apply(lambda _, target: fill(target), x, shape=shape, dtype=dtype)
-
-
-def like(x: object, values: Native) -> Any:
-    """A copy of `values` that has `x`'s kind and place."""
-    dtype = values.dtype.newbyteorder("=")
-    return empty_like(x, values.shape, dtype, functools.partial(_core.copy, values))
-
-
 def _zero(_source: Native, target: Native) -> None:
     if isinstance(target, np.ndarray):
         target.fill(0)
@@ -133,7 +117,7 @@ def zeros_like(x: object, shape: Shape | None = None) -> Any:
 
 def synchronize(x: object) -> None:
     """Waits for all work on the GPU that `x` lives on, if it lives on one."""
-    if (device := device_of(x)) != "cpu":
+    if (device := borrow(x).device) != "cpu":
         _core.gpu_synchronize(int(device.removeprefix("cuda:")))
 
 
