@@ -55,3 +55,19 @@ template <typename T> HL_INLINE T &hl_entry(const hl_strided &array, uint64_t in
     }
     return *reinterpret_cast<T *>(array.data + (offset + int64_t(index) * array.dims[0].stride));
 }
+
+template <typename Signed, typename Unsigned>
+HL_INLINE uint64_t hl_widen(const char *entry, bool is_signed)
+{
+    const Unsigned bits = *reinterpret_cast<const Unsigned *>(entry);
+    return is_signed ? uint64_t(int64_t(Signed(bits))) : uint64_t(bits);
+}
+
+// An integer of 1, 2, 4 or 8 bytes, as 64 bits of two's complement.
+HL_INLINE uint64_t hl_read_integer(const char *entry, int size, bool is_signed)
+{
+    return size == 8   ? hl_widen<int64_t, uint64_t>(entry, is_signed)
+           : size == 4 ? hl_widen<int32_t, uint32_t>(entry, is_signed)
+           : size == 2 ? hl_widen<int16_t, uint16_t>(entry, is_signed)
+                       : hl_widen<int8_t, uint8_t>(entry, is_signed);
+}

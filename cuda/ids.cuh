@@ -5,21 +5,6 @@
 #include "hash/decimal.h"
 #include "hash/id.h"
 
-template <typename Signed, typename Unsigned>
-HL_INLINE uint64_t hl_widen(const hl_ids_args &args, int64_t i)
-{
-    const Unsigned bits = hl_entry<Unsigned>(args.ids, i);
-    return args.is_signed ? uint64_t(int64_t(Signed(bits))) : uint64_t(bits);
-}
-
-HL_INLINE uint64_t hl_read_id(const hl_ids_args &args, int64_t i)
-{
-    return args.itemsize == 8   ? hl_widen<int64_t, uint64_t>(args, i)
-           : args.itemsize == 4 ? hl_widen<int32_t, uint32_t>(args, i)
-           : args.itemsize == 2 ? hl_widen<int16_t, uint16_t>(args, i)
-                                : hl_widen<int8_t, uint8_t>(args, i);
-}
-
 HL_INLINE void hl_id_digest(const hl_id_prefix &prefix, uint64_t id, int is_signed,
                             uint32_t state[1][4])
 {
@@ -79,7 +64,9 @@ HL_KERNEL(hl_ids_integers, hl_ids_args)
     const hl_id_rule &rule = args.rule;
     HL_FOR_EACH (i, args.count) {
         uint32_t state[1][4];
-        hl_id_digest(rule.prefix, hl_read_id(args, i), args.is_signed, state);
+        const uint64_t id =
+            hl_read_integer(&hl_entry<char>(args.ids, i), args.itemsize, args.is_signed);
+        hl_id_digest(rule.prefix, id, args.is_signed, state);
         const uint32_t *d = state[0];
         const int64_t n = hl_id_n(d[0], d[1]);
         switch (rule.function) {

@@ -16,11 +16,6 @@ HL_INLINE float hl_reciprocal(float x)
 
 #include "hash/table.h"
 
-template <typename T> HL_INLINE uint64_t hl_read_id(const char *id)
-{
-    return uint64_t(*reinterpret_cast<const T *>(id));
-}
-
 // The row of the table that a row of the block stands for.
 template <bool packed> HL_INLINE uint64_t hl_table_row(const hl_table_args &args, int64_t row)
 {
@@ -28,13 +23,7 @@ template <bool packed> HL_INLINE uint64_t hl_table_row(const hl_table_args &args
         return args.first_row + row * args.row_step;
     const char *id =
         packed ? args.ids.data + row * args.ids.dims[0].stride : &hl_entry<char>(args.ids, row);
-    if (args.id_size == 8)
-        return hl_read_id<uint64_t>(id);
-    if (args.id_size == 4)
-        return args.id_is_signed ? hl_read_id<int32_t>(id) : hl_read_id<uint32_t>(id);
-    if (args.id_size == 2)
-        return args.id_is_signed ? hl_read_id<int16_t>(id) : hl_read_id<uint16_t>(id);
-    return args.id_is_signed ? hl_read_id<int8_t>(id) : hl_read_id<uint8_t>(id);
+    return hl_read_integer(id, args.id_size, args.id_is_signed);
 }
 
 // Entry i of a digest. Indexing by a variable would move the digest to local memory.
