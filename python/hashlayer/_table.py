@@ -220,7 +220,7 @@ class RandomTable:
             return _arrays.apply(
                 lambda _, target: fill(target), ids, shape=shape, dtype=self._dtype, source=source
             )
-        result = empty(shape, self._dtype, _core.choose_device(self._device))
+        result = _arrays.empty(shape, self._dtype, _core.choose_device(self._device))
         fill(result)
         return result[()] if not shape and isinstance(result, np.ndarray) else result
 
@@ -261,8 +261,3 @@ class RandomTable:
         return "RandomTable({seed!r}, {distribution!r}, {dtype!r}, device={device!r})".format_map(
             self._config()
         )
-
-
-def empty(shape: tuple[int, ...], dtype: np.dtype[Any], place: str) -> Native:
-    """A new C-ordered array on "cpu" or "cuda:N"."""
-    return np.empty(shape, dtype) if place == "cpu" else _core.device_empty(shape, dtype, place)

@@ -13,7 +13,7 @@ from hashlayer._arrays import Native
 from hashlayer._distributed import DistArray, Grid
 from hashlayer._distributed.grid import group_of
 from hashlayer._distributed.placement import Placement, check_layout, check_shape
-from hashlayer._table import check_dtype, check_seed, empty
+from hashlayer._table import check_dtype, check_seed
 
 _C_NAMES = {np.dtype("float32"): "float", np.dtype("float64"): "double"}
 _ZERO = init.Constant(0.0)
@@ -36,7 +36,7 @@ def check_name(name: object) -> str:
 
 
 def _copy_to(values: Native, place: str) -> Native:
-    copy = empty(values.shape, values.dtype, place)
+    copy = _arrays.empty(values.shape, values.dtype, place)
     _core.copy(values, copy)
     return copy
 
@@ -52,7 +52,7 @@ def _initial_values(
             return shard if keep else _copy_to(shard, place)
     with placement.group.agreement():
         if isinstance(initializer, init._Random):
-            local = empty(placement.local_shape, whole.dtype, place)
+            local = _arrays.empty(placement.local_shape, whole.dtype, place)
             initializer._filler(whole)(*placement.patch, local)
         elif place == "cpu":
             local = np.zeros(placement.local_shape, whole.dtype)  # pages come on first use

@@ -16,10 +16,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from hashlayer import _core
 from hashlayer._arrays.host import Masked, Scalar, Sequence
-from hashlayer._arrays.kind import Kind, Native, Shape
+from hashlayer._arrays.kind import DType, Kind, Native, Shape
 from hashlayer._arrays.protocols import Producer
 
-__all__ = ["Native", "apply", "borrow", "fill_out", "to_host"]
+__all__ = ["Native", "apply", "borrow", "empty", "fill_out", "loaded", "to_host"]
 
 # (a library's module, its array types, our adapter). An array proves that its library is loaded.
 _LIBRARIES = (
@@ -28,6 +28,11 @@ _LIBRARIES = (
     ("jax", "Array", "jax"),
     ("jax.core", "Tracer", "jax"),
 )
+
+
+def loaded(module: str, name: str) -> Any:
+    """A class, if its module is loaded. If not it has no instances, and nor has ()."""
+    return getattr(sys.modules.get(module), name, ())
 
 
 @functools.lru_cache(256)
@@ -40,7 +45,7 @@ def _kind_of(cls: type) -> Kind:
     if issubclass(cls, list | tuple | range):
         return Sequence()
     for module, name, adapter in _LIBRARIES:
-        if issubclass(cls, getattr(sys.modules.get(module), name, ())):
+        if issubclass(cls, loaded(module, name)):
             return importlib.import_module(f"{__name__}.{adapter}").KIND
     return Producer()
 
@@ -86,6 +91,11 @@ def apply(
     result, target = kind.empty(x, source, shape, None if dtype is None else np.dtype(dtype))
     fill(source, target)
     return kind.finish(x, result)
+
+
+def empty(shape: Shape, dtype: DType, place: str) -> Native:
+    """A new C-ordered array on "cpu" or "cuda:N"."""
+    return np.empty(shape, dtype) if place == "cpu" else _core.device_empty(shape, dtype, place)
 
 
 def to_host(x: object) -> NDArray[Any]:

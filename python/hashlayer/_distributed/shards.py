@@ -52,8 +52,7 @@ def library_of(x: object) -> str | None:
 
 def example(library: str | None, device: str) -> Any:
     """A small array of that library, or a plain one, on `device`."""
-    shape, dtype = (1,), np.dtype(np.uint8)
-    native = np.empty(shape, dtype) if device == "cpu" else _core.device_empty(shape, dtype, device)
+    native = _arrays.empty((1,), np.dtype(np.uint8), device)
     return native if library is None else importlib.import_module(library).from_dlpack(native)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashlayer import _arrays, _core
+from hashlayer._arrays import loaded
 from hashlayer.ids import _rules
 from hashlayer.ids._rules import Rule
 
@@ -17,20 +18,15 @@ Hashed = tuple[NDArray[Any], NDArray[np.bool_] | None]  # the results, and which
 _SINGLE = (str, int, bytes, float, np.generic, bytearray)
 
 
-def _loaded(module: str, name: str) -> Any:
-    """A class, if its module is loaded. If not it has no instances, and nor has ()."""
-    return getattr(sys.modules.get(module), name, ())
-
-
 def optional_types() -> tuple[Any, Any, tuple[type, ...], str]:
     """For C: UUID, Decimal, the types of the other missing values, and a UUID's field."""
-    markers = [_loaded("numpy.ma", "masked"), _loaded("pandas", "NA"), _loaded("pandas", "NaT")]
+    markers = [loaded("numpy.ma", "masked"), loaded("pandas", "NA"), loaded("pandas", "NaT")]
     missing = tuple(type(marker) for marker in markers if not isinstance(marker, tuple))
-    return _loaded("uuid", "UUID"), _loaded("decimal", "Decimal"), missing, "int"
+    return loaded("uuid", "UUID"), loaded("decimal", "Decimal"), missing, "int"
 
 
 def _from_numpy(ids: NDArray[Any], rule: Rule, masking: bool) -> Hashed:
-    masked = isinstance(ids, _loaded("numpy.ma", "MaskedArray"))
+    masked = isinstance(ids, loaded("numpy.ma", "MaskedArray"))
     mask = np.ma.getmask(ids) if masked else None
     if ids.dtype.kind == "U" and not ids.dtype.isnative:
         ids = np.asarray(ids, ids.dtype.newbyteorder("="))
@@ -38,7 +34,7 @@ def _from_numpy(ids: NDArray[Any], rule: Rule, masking: bool) -> Hashed:
 
 
 def _from_arrow(ids: Any, rule: Rule, masking: bool) -> Hashed:
-    if isinstance(ids, _loaded("polars", "Series")) and ids.dtype == _loaded("polars", "Object"):
+    if isinstance(ids, loaded("polars", "Series")) and ids.dtype == loaded("polars", "Object"):
         return _core.hash_ids(ids.to_list(), rule, masking)  # its Arrow form holds addresses
     if hasattr(ids, "__arrow_c_array__"):
         schema, array = ids.__arrow_c_array__()
@@ -135,7 +131,7 @@ def apply(rule: Rule, ids: Any, missing: str) -> Any:
     if missing not in ("raise", "mask"):
         raise ValueError(f"missing must be 'raise' or 'mask', not {missing!r}")
     masking = missing == "mask"
-    if not isinstance(ids, _SINGLE) and ids is not _loaded("numpy.ma", "masked"):
+    if not isinstance(ids, _SINGLE) and ids is not loaded("numpy.ma", "masked"):
         if hashed := _from_column(ids, rule, masking):
             result, mask = hashed
             return result if mask is None else _masked(result, mask, rule)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, SupportsIndex, TypeVar
 
@@ -27,7 +26,7 @@ PIECE = 2**22  # the most entries that are held in a temporary array
 def _is_dtensor(tensor: torch.Tensor) -> bool:
     """Importing the class takes a second, and a DTensor proves that it has been imported."""
     homes = ("torch.distributed.tensor", "torch.distributed._tensor")  # the second, before 2.5
-    return any(isinstance(tensor, getattr(sys.modules.get(home), "DTensor", ())) for home in homes)
+    return any(isinstance(tensor, _arrays.loaded(home, "DTensor")) for home in homes)
 
 
 def _dtensor_offset(tensor: Any, local: torch.Tensor) -> Shape:
