@@ -6,7 +6,7 @@
 #define HL_GPU_GPU_H
 
 #include "array/view.h"
-#include "gpu/arguments/kernels.h"
+#include "ops/kernels.h"
 
 typedef enum {
     HL_GPU_OK,

@@ -15,7 +15,7 @@ int hl_py_threads(hl_py_state *state)
     int threads = chosen_threads ? chosen_threads : default_threads;
     if (threads)
         return threads;
-    PyObject *count = hl_py_seam(state, "_node.default_threads", "(i)", HL_MAX_THREADS);
+    PyObject *count = hl_py_seam(state, "_runtime.node.default_threads", "(i)", HL_MAX_THREADS);
     if (!count)
         return -1;
     default_threads = threads = (int)PyLong_AsLong(count);

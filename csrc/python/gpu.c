@@ -74,7 +74,7 @@ static int own_gpu(hl_py_state *state, int *device)
     int version, count;
     if (open_driver(state, &version, &count) < 0)
         return -1;
-    PyObject *ordinal = hl_py_seam(state, "_node.own_gpu", "(i)", count);
+    PyObject *ordinal = hl_py_seam(state, "_runtime.node.own_gpu", "(i)", count);
     if (!ordinal)
         return -1;
     *device = (int)PyLong_AsLong(ordinal);

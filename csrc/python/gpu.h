@@ -2,7 +2,7 @@
 #ifndef HL_PYTHON_GPU_H
 #define HL_PYTHON_GPU_H
 
-#include "python/intake.h"
+#include "python/arrays/intake.h"
 
 #include "gpu/gpu.h"
 

@@ -24,14 +24,14 @@ __version__ = "0.1.0"
 _SUBMODULES = ("cuda", "ids", "init", "lbann", "reference", "sql", "torch")
 _HOMES = {
     "_checkpoint": ("CheckpointError", "load", "save"),
-    "_config": ("show_config",),
+    "_runtime.config": ("show_config",),
     "_distributed": ("DistArray", "Grid"),
-    "_layer": ("Backprop",),
+    "_layers.base": ("Backprop",),
     "_measure": ("FlatPrinter", "JsonPrinter", "Report", "TablePrinter", "counter", "timer"),
-    "_projection": ("RandomProjection",),
-    "_registry": ("create_layer", "register_layer", "registered_layers"),
-    "_table": ("RandomTable",),
-    "_weights": ("Weights", "WeightsTypeError"),
+    "_layers.projection": ("RandomProjection",),
+    "_layers.registry": ("create_layer", "register_layer", "registered_layers"),
+    "_random.table": ("RandomTable",),
+    "_random.weights": ("Weights", "WeightsTypeError"),
 }
 
 # Without lbann and torch, which need extras.
@@ -80,14 +80,14 @@ if _typing.TYPE_CHECKING:
     from hashlayer import lbann as lbann
     from hashlayer import torch as torch
     from hashlayer._checkpoint import CheckpointError, load, save
-    from hashlayer._config import show_config
     from hashlayer._distributed import DistArray, Grid
-    from hashlayer._layer import Backprop
+    from hashlayer._layers.base import Backprop
+    from hashlayer._layers.projection import RandomProjection
+    from hashlayer._layers.registry import create_layer, register_layer, registered_layers
     from hashlayer._measure import FlatPrinter, JsonPrinter, Report, TablePrinter, counter, timer
-    from hashlayer._projection import RandomProjection
-    from hashlayer._registry import create_layer, register_layer, registered_layers
-    from hashlayer._table import RandomTable
-    from hashlayer._weights import Weights, WeightsTypeError
+    from hashlayer._random.table import RandomTable
+    from hashlayer._random.weights import Weights, WeightsTypeError
+    from hashlayer._runtime.config import show_config
 else:
 
     def __getattr__(name: str) -> object:

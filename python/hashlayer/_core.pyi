@@ -7,10 +7,10 @@ from mpi4py.MPI import Intracomm
 from numpy.typing import DTypeLike, NDArray
 from typing_extensions import disjoint_base
 
-from hashlayer._layer import Backprop
+from hashlayer._layers.base import Backprop
 from hashlayer._measure.printers import Printer
 from hashlayer._measure.report import Report
-from hashlayer._weights import Weights
+from hashlayer._random.weights import Weights
 
 _Array = TypeVar("_Array")
 _Native: TypeAlias = NDArray[Any] | DeviceArray

@@ -1,6 +1,7 @@
 """What this build and this machine offer in the way of GPUs."""
 
-from hashlayer import _core, _node
+from hashlayer import _core
+from hashlayer._runtime import node
 
 __all__ = ["architectures", "device_count", "is_available"]
 
@@ -24,7 +25,7 @@ def is_available() -> bool:
     show_config() says why not.
     """
     try:
-        _core.gpu_prepare(_node.own_gpu(_core.gpu_driver()[1]))
+        _core.gpu_prepare(node.own_gpu(_core.gpu_driver()[1]))
     except _core.DeviceError:
         return False
     return True

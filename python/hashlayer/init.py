@@ -19,11 +19,12 @@ from typing import Any, ClassVar, NamedTuple, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hashlayer import _files
+from hashlayer import _io
 from hashlayer._arrays import Native, to_host
-from hashlayer._distributed import npy, stream
+from hashlayer._distributed import stream
 from hashlayer._distributed.placement import Placement
-from hashlayer._table import RandomTable, Scaling, check_int
+from hashlayer._io import npy
+from hashlayer._random.table import RandomTable, Scaling, check_int
 
 __all__ = [
     "Constant",
@@ -223,7 +224,7 @@ class NumpyFile(_Given):
 
     path: str
 
-    def __init__(self, path: _files.Path) -> None:
+    def __init__(self, path: _io.Path) -> None:
         self._settle(path=os.fsdecode(path))
 
     def _check_header(self, header: npy.Header, whole: _Whole) -> None:
@@ -232,14 +233,14 @@ class NumpyFile(_Given):
         _check_fit(header.shape, whole, self.path)
 
     def _array(self, whole: _Whole) -> NDArray[Any]:
-        with _files.reading(self.path) as file:
+        with _io.reading(self.path) as file:
             header = npy.read_header(file)
         self._check_header(header, whole)
         return np.load(self.path, mmap_mode="r", allow_pickle=False).reshape(whole.shape)
 
     def _shard(self, whole: _Whole, placement: Placement) -> NDArray[Any]:
         group = placement.group
-        with _files.reading(self.path, group) as file:
+        with _io.reading(self.path, group) as file:
             header = npy.read_header(file, group)
             self._check_header(header, whole)  # the ranks have agreed on both, so all raise
             shard = stream.read_shard(

@@ -1,7 +1,7 @@
 // The baseline: MD5 as a general-purpose library has it, fed a byte at a time through a buffer, for
 // a length that is known only at run time. It shares the steps, so the difference is the rest.
-#include "gpu/arguments/entrywise.h"
 #include "hash/value.h"
+#include "ops/uniform/arguments.h"
 
 struct hasher {
     uint32_t state[4];

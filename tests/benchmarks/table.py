@@ -5,10 +5,10 @@ import timeit
 
 import numpy as np
 from harness import medians, peak_growth, processor, show
-from uniform import COUNT as LIMIT_DIGESTS
-from uniform import bare_instructions
 
 import hashlayer as hl
+from uniform import COUNT as LIMIT_DIGESTS
+from uniform import bare_instructions
 
 HEIGHT, WIDTH = 4096, 1024
 COUNT = HEIGHT * WIDTH

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hashlayer as hl
-from hashlayer import _node
+from hashlayer._runtime.node import default_threads
 from support import assert_same_bits, random_bits, run_script
 
 # More entries than could be hashed in a day, in a few pages: a sliding window.
@@ -118,7 +118,7 @@ def node(monkeypatch, tmp_path):
         for path, text in dict(files).items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
-        return _node.default_threads(1024, tmp_path)
+        return default_threads(1024, tmp_path)
 
     return threads
 

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from hashlayer import _files
+from hashlayer import _io
 from support import run_python
 
 
@@ -18,12 +18,12 @@ def old(tmp_path):
 
 
 def replace(path):
-    with _files.replacing(path) as file:
+    with _io.replacing(path) as file:
         file.write(0, b"new")
 
 
 def test_the_old_file_stays_until_the_end(old):
-    with _files.replacing(old) as file:
+    with _io.replacing(old) as file:
         file.write(2, b"w")
         file.write(0, b"ne")
         assert old.read_bytes() == b"old"
@@ -32,7 +32,7 @@ def test_the_old_file_stays_until_the_end(old):
 
 def test_an_interrupt_leaves_the_old_file_and_nothing_else(old):
     descriptors = os.listdir("/proc/self/fd")
-    with pytest.raises(KeyboardInterrupt), _files.replacing(old) as file:
+    with pytest.raises(KeyboardInterrupt), _io.replacing(old) as file:
         file.write(0, b"new")
         raise KeyboardInterrupt
     assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]
@@ -42,8 +42,8 @@ def test_an_interrupt_leaves_the_old_file_and_nothing_else(old):
 def test_a_killed_writer_leaves_the_old_file(old):
     script = f"""if True:
         import os, signal
-        from hashlayer import _files
-        with _files.replacing({str(old)!r}) as file:
+        from hashlayer import _io
+        with _io.replacing({str(old)!r}) as file:
             file.write(0, b"new")
             os.kill(os.getpid(), signal.SIGKILL)
     """
@@ -91,7 +91,7 @@ def test_the_longest_name_works(tmp_path, name):
 
 
 @pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
-@pytest.mark.parametrize("opening", [_files.reading, _files.replacing])
+@pytest.mark.parametrize("opening", [_io.reading, _io.replacing])
 def test_only_regular_files_are_opened(tmp_path, make, opening):
     make(tmp_path / "odd")
     with pytest.raises(OSError, match=r"regular file.*odd"), opening(tmp_path / "odd"):
@@ -110,12 +110,12 @@ def test_short_reads_and_writes_are_continued(old):
         replace(old)
     with (
         mock.patch("os.preadv", lambda fd, into, offset: preadv(fd, [into[0][:1]], offset)),
-        _files.reading(old) as file,
+        _io.reading(old) as file,
     ):
         file.read_into(0, buffer)
     assert buffer == b"new"
 
 
 def test_reading_past_the_end_is_an_error(old):
-    with _files.reading(old) as file, pytest.raises(ValueError, match=r"at least 5 bytes.* has 3"):
+    with _io.reading(old) as file, pytest.raises(ValueError, match=r"at least 5 bytes.* has 3"):
         file.read_into(1, bytearray(4))

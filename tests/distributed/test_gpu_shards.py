@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import hashlayer as hl
-from hashlayer import _comm
+from hashlayer import _mpi
 from support import gpu
 from support.distributed import (
     LAYOUTS,
@@ -73,7 +73,7 @@ def cuda_aware(comm):
 
     module = types.SimpleNamespace(**vars(MPI))
     module.Request = types.SimpleNamespace(Waitall=wait_all)
-    with opted_in("force"), mock.patch.object(_comm, "mpi", lambda: module):
+    with opted_in("force"), mock.patch.object(_mpi, "mpi", lambda: module):
         yield Aware(comm.Dup()), sent
 
 

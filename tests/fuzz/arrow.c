@@ -1,5 +1,5 @@
 // clang-format off
-// sources: csrc/array/arrow.c csrc/array/column.c csrc/array/view.c csrc/cpu/ids/read.c csrc/cpu/ids/text.c csrc/cpu/ids/scalar.c csrc/cpu/ids/portable.c
+// sources: csrc/array/arrow.c csrc/array/column.c csrc/array/view.c csrc/ops/ids/read.c csrc/ops/ids/text.c csrc/ops/ids/scalar.c csrc/ops/ids/portable.c
 // clang-format on
 /*
  * Arrow arrays with any header, offsets, views and indices. Each buffer is just as large as the
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "array/arrow.h"
-#include "cpu/ids/ids.h"
+#include "ops/ids/ids.h"
 
 enum { MAX_BUFFERS = 6, MAX_CHARACTERS = 1 << 14 };
 

@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 import hashlayer as hl
-from hashlayer import _comm, _core
+from hashlayer import _core, _mpi
 from support.measure import INT64_MAX, INT64_MIN, MODES, expected_report, replay, stats
 from support.mpi import Ranks, run_ranks
 
@@ -61,7 +61,7 @@ def test_many_random_programs_on_two_ranks(comm):
 
 @four.test
 def test_messages_too_large_for_one_call_go_in_pieces(comm):
-    with mock.patch.object(_comm, "MAX_MESSAGE_BYTES", 150):
+    with mock.patch.object(_mpi, "MAX_MESSAGE_BYTES", 150):
         for seed in range(3):
             check(comm, random_program(seed, 4), [0, 2, None][seed])
 
@@ -263,8 +263,8 @@ def traffic(comm, counter):
 
             return call
 
-    private = _comm.resolve(comm).private
-    with mock.patch.object(_comm.Group, "private", Spy()):
+    private = _mpi.resolve(comm).private
+    with mock.patch.object(_mpi.Group, "private", Spy()):
         counter.aggregate()
     return calls
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hashlayer as hl
-from hashlayer import _comm, _core
+from hashlayer import _core, _mpi
 from support.leaks import assert_no_leak
 from support.measure import INT64_MAX, MODES, alone, counted, printed
 
@@ -191,7 +191,7 @@ def test_nothing_leaks(call, error):
 
 @pytest.mark.memory
 def test_collective_methods_keep_neither_arguments_nor_errors(monkeypatch):
-    monkeypatch.setattr(_comm, "mpi", lambda: None)
+    monkeypatch.setattr(_mpi, "mpi", lambda: None)
     watched = NAME, FULL, TIMER
     assert_no_leak(lambda: FULL.aggregate(None), *watched)
     assert_no_leak(lambda: (TIMER.synchronize_and_start(NAME), TIMER.clear()), *watched)

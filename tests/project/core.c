@@ -10,9 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cpu/ids/ids.h"
-#include "cpu/table/table.h"
-#include "cpu/uniform/uniform.h"
+#include "ops/ids/ids.h"
+#include "ops/table/table.h"
+#include "ops/uniform/uniform.h"
 
 static alignas(64) char in[1 << 22], out[1 << 22];
 

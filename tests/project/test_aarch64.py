@@ -22,7 +22,7 @@ def core(tmp_path_factory):
     if not (shutil.which(COMPILER) and shutil.which(EMULATOR)):
         pytest.skip(f"needs {COMPILER} and {EMULATOR}")
     program = tmp_path_factory.mktemp("aarch64") / "core"
-    folders = [ROOT / "csrc" / name for name in ("array", "cpu", "layout", "measure")]
+    folders = [ROOT / "csrc" / name for name in ("array", "cpu", "ops", "layout", "measure")]
     sources = [f for folder in folders for f in folder.rglob("*.c") if not f.name.startswith("avx")]
     command = [COMPILER, *FLAGS, "tests/project/core.c", *sources, "-lm", "-o", program]
     subprocess.run(command, cwd=ROOT, check=True)

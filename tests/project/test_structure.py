@@ -13,10 +13,20 @@ MAY_INCLUDE = {
     "csrc/measure": (),
     "csrc/layout": ("array/",),
     "csrc/cpu": ("hash/", "array/"),
-    "csrc/gpu": ("array/", "cuda"),
-    "csrc/gpu/arguments": ("array/id_rule.h",),
-    "csrc/python": ("hash/", "array/", "cpu/", "gpu/", "layout/", "measure/", "Python", "numpy/"),
-    "cuda": ("hash/", "gpu/arguments/"),
+    "csrc/gpu": ("array/", "cuda", "ops/"),
+    "csrc/ops": ("hash/", "array/", "cpu/", "gpu/"),
+    "csrc/python": (
+        "hash/",
+        "array/",
+        "cpu/",
+        "gpu/",
+        "ops/",
+        "layout/",
+        "measure/",
+        "Python",
+        "numpy/",
+    ),
+    "cuda": ("hash/", "gpu/arguments.h", "ops/"),
 }
 NOT_OF_THE_SYSTEM = re.compile(r'#\s*include\s*(?:"(.*)"|<((?:Python|numpy/|cuda|mpi).*)>)')
 

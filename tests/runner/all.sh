@@ -45,7 +45,7 @@ stage_sanitizers() {
     export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
     LD_PRELOAD="$(cc -print-file-name=libasan.so) $(cc -print-file-name=libstdc++.so) ${LD_PRELOAD:-}"
     export LD_PRELOAD
-    run_pytest -m "not memory and not heavy" --capture=sys --ignore=tests/{project,test_cli.py}
+    run_pytest -m "not memory and not heavy" --capture=sys --ignore=tests/{project,cli/test_commands.py}
     run_pytest -m "not memory" --heavy --capture=sys tests/ids/test_{arrow,pandas}.py
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import hashlayer as hl
-from hashlayer import _comm
+from hashlayer import _mpi
 from hashlayer.reference import shard
 
 LAYOUTS = ("data_parallel", "model_parallel")
@@ -54,7 +54,7 @@ def assert_holds(array, x, grid, layout):
 
 def message_limit(size):
     """Lowers the most bytes in a message, and with it the size of a file's blocks."""
-    return mock.patch.object(_comm, "MAX_MESSAGE_BYTES", size)
+    return mock.patch.object(_mpi, "MAX_MESSAGE_BYTES", size)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import io
 import statistics
 
 import hashlayer as hl
-from hashlayer import _comm
+from hashlayer import _mpi
 from hashlayer._measure import collectives
 
 MODES = ["min", "max", "sum", "mean", "std", "argmin", "argmax", "gather"]
@@ -23,7 +23,7 @@ def replay(counter, operations):
 
 def alone(recorder):
     """The report of this one process, made without starting MPI in the test runner."""
-    return collectives._report(recorder, _comm.Group(None), None, 0, "aggregate")
+    return collectives._report(recorder, _mpi.Group(None), None, 0, "aggregate")
 
 
 def stats(report):

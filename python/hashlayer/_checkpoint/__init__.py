@@ -7,7 +7,7 @@ saving    save()
 loading   load()
 """
 
-from .loading import CheckpointError, load
-from .saving import save
+from hashlayer._checkpoint.loading import CheckpointError, load
+from hashlayer._checkpoint.saving import save
 
 __all__ = ["CheckpointError", "load", "save"]

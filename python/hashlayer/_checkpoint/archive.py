@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import _files
+from hashlayer import _io
 
 MAX_DIRECTORY_BYTES = 2**24
 ALIGNMENT = 64  # of each member's data, and so of its array's entries
@@ -83,7 +83,7 @@ def directory(members: Sequence[Member]) -> bytes:
     )
 
 
-def read(file: _files.File, start: int, size: int) -> bytes:
+def read(file: _io.File, start: int, size: int) -> bytes:
     data = bytearray(size)
     file.read_into(start, data)
     return bytes(data)
@@ -95,7 +95,7 @@ class _Cursor(io.RawIOBase):
     zipfile takes an OSError to mean a bad archive, so one from the disk is kept in `failure`.
     """
 
-    def __init__(self, file: _files.File) -> None:
+    def __init__(self, file: _io.File) -> None:
         self.file, self.size, self.position = file, file.size, 0
         self.failure: OSError | None = None
 
@@ -120,7 +120,7 @@ class _Cursor(io.RawIOBase):
         return data
 
 
-def _entries(file: _files.File) -> list[zipfile.ZipInfo]:
+def _entries(file: _io.File) -> list[zipfile.ZipInfo]:
     cursor = _Cursor(file)
     try:
         with zipfile.ZipFile(cursor) as archive:
@@ -133,7 +133,7 @@ def _entries(file: _files.File) -> list[zipfile.ZipInfo]:
         raise ValueError(f"it is truncated or damaged ({error}); copy or save it again") from None
 
 
-def _locate(file: _files.File, entry: zipfile.ZipInfo, earliest: int, latest: int) -> Member:
+def _locate(file: _io.File, entry: zipfile.ZipInfo, earliest: int, latest: int) -> Member:
     name, at, size = entry.filename, entry.header_offset, entry.file_size
     if entry.compress_type != zipfile.ZIP_STORED or entry.flag_bits & _ENCRYPTED:
         raise ValueError(f"{name!r} is compressed or encrypted: pack it again with `zip -0 -D`")
@@ -148,7 +148,7 @@ def _locate(file: _files.File, entry: zipfile.ZipInfo, earliest: int, latest: in
     raise ValueError(f"it is damaged: {name!r} is not where and what the ZIP directory says")
 
 
-def read_members(file: _files.File) -> dict[str, Member]:
+def read_members(file: _io.File) -> dict[str, Member]:
     """Raises ValueError unless they lie apart within the file, which thus bounds their sizes."""
     members: dict[str, Member] = {}
     end, size = 0, file.size

@@ -14,8 +14,8 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from .. import _comm, _core, _files
-from .archive import Member
+from hashlayer import _core, _io, _mpi
+from hashlayer._checkpoint.archive import Member
 
 MAX_THREADS = 4
 PIECE_BYTES = 2**20  # the least that is worth a thread
@@ -84,7 +84,7 @@ class Summing:
     `read` and `write` take offsets from the member's first byte.
     """
 
-    def __init__(self, file: _files.File, member: Member) -> None:
+    def __init__(self, file: _io.File, member: Member) -> None:
         self.file, self.member = file, member
         self.crc = self.end = 0
 
@@ -120,9 +120,9 @@ class Summing:
         """Counts the member's first bytes, which the caller moves. Call it first, on one rank."""
         self.crc, self.end = zlib.crc32(start), len(start)
 
-    def total(self, group: _comm.Group) -> int:
+    def total(self, group: _mpi.Group) -> int:
         """The CRC of the whole member. Collective."""
         crc = array("I", [advance(self.crc, self.member.size - self.end)])
         if group.size > 1:
-            group.private.Allreduce(_comm.mpi().IN_PLACE, crc, _comm.mpi().BXOR)
+            group.private.Allreduce(_mpi.mpi().IN_PLACE, crc, _mpi.mpi().BXOR)
         return crc[0]

@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from .. import _arrays, _core, _files, _registry, init
-from .._distributed import Grid, npy, stream
-from .._distributed.grid import group_of
-from .._distributed.placement import LAYOUTS, Placement, check_shape
-from .._layer import checked_dims
-from .._table import RandomTable, check_seed
-from .._weights import Weights, check_name
-from . import archive, checksum, manifest
-from .manifest import Record
+from hashlayer import _arrays, _core, _io, init
+from hashlayer._checkpoint import archive, checksum, manifest
+from hashlayer._checkpoint.manifest import Record
+from hashlayer._distributed import Grid, stream
+from hashlayer._distributed.placement import LAYOUTS, Placement, check_shape
+from hashlayer._io import npy
+from hashlayer._layers import registry
+from hashlayer._layers.base import checked_dims
+from hashlayer._mpi.grid import group_of
+from hashlayer._random.table import RandomTable, check_seed
+from hashlayer._random.weights import Weights, check_name
 
 
 class CheckpointError(ValueError):
@@ -26,7 +28,7 @@ class CheckpointError(ValueError):
 
 
 @contextmanager
-def _blaming(file: _files.File, where: str = "") -> Iterator[None]:
+def _blaming(file: _io.File, where: str = "") -> Iterator[None]:
     """The file's values reach users' constructors, which may raise anything."""
     try:
         yield
@@ -54,7 +56,7 @@ def _check_sum(member: archive.Member, crc: int) -> None:
         )
 
 
-def _read_manifest(file: _files.File, member: archive.Member | None) -> Record:
+def _read_manifest(file: _io.File, member: archive.Member | None) -> Record:
     if member is None:
         raise ValueError(f"it has no {manifest.MEMBER}; for an .npz of plain arrays, use np.load()")
     manifest.check_size(member.size)
@@ -63,7 +65,7 @@ def _read_manifest(file: _files.File, member: archive.Member | None) -> Record:
     return manifest.decode(text)
 
 
-def _find_array(file: _files.File, member: archive.Member | None, record: Record) -> _Array:
+def _find_array(file: _io.File, member: archive.Member | None, record: Record) -> _Array:
     if member is None:
         raise ValueError(f"the file has no array {record['array']!r:.200} for them alone")
     start = archive.read(file, member.start, min(member.size, npy.MAX_HEADER_BYTES))
@@ -86,7 +88,7 @@ def _find_array(file: _files.File, member: archive.Member | None, record: Record
     return _Array(member, header, start[: header.size])
 
 
-def _survey(file: _files.File) -> tuple[Record, list[_Array]]:
+def _survey(file: _io.File) -> tuple[Record, list[_Array]]:
     """The manifest, and the array of each of its weights. One rank does this for all."""
     with _blaming(file):
         members = archive.read_members(file)
@@ -174,16 +176,16 @@ def _make_table(record: Record, target: _Target) -> RandomTable:
 def _make_layer(record: Record, target: _Target) -> _core.Layer:
     """It is set up later, since its output's dims may depend on its weights."""
     config = record["config"]
-    if missing := _registry.COMMON_KEYS - config.keys():
+    if missing := registry.COMMON_KEYS - config.keys():
         raise ValueError(f"its config lacks {sorted(missing)}")
     if config["input_dims"] is not None:
         checked_dims(config["input_dims"])
     if target.device is not None:
-        config = _registry.with_device(config, target.device)
-    return _registry.create_layer(**config | {"input_dims": None})
+        config = registry.with_device(config, target.device)
+    return registry.create_layer(**config | {"input_dims": None})
 
 
-def _make_each(file: _files.File, contents: Record, target: _Target) -> dict[str, list[Any]]:
+def _make_each(file: _io.File, contents: Record, target: _Target) -> dict[str, list[Any]]:
     makers = {"layers": _make_layer, "tables": _make_table, "weights": _plan_weights}
     made: dict[str, list[Any]] = {kind: [] for kind in makers}
     for kind, make in makers.items():
@@ -202,7 +204,7 @@ def _make_each(file: _files.File, contents: Record, target: _Target) -> dict[str
     return made
 
 
-def _read_weights(file: _files.File, array: _Array, plan: _Plan) -> Weights:
+def _read_weights(file: _io.File, array: _Array, plan: _Plan) -> Weights:
     """Collective."""
     group, summing = plan.placement.group, checksum.Summing(file, array.member)
     if group.rank == 0:
@@ -222,7 +224,7 @@ def _read_weights(file: _files.File, array: _Array, plan: _Plan) -> Weights:
 
 
 def load(
-    path: _files.Path,
+    path: _io.Path,
     *,
     grid: Grid | None = None,
     layout: str | None = None,
@@ -239,11 +241,11 @@ def load(
 
     Nothing in the file is unpickled or imported. A bad file raises CheckpointError on every rank.
     """
-    group = _files.ALONE if grid is None else group_of(grid)
+    group = _io.ALONE if grid is None else group_of(grid)
     with group.agreement() as values:
         target = _check_target(grid, layout, device)
         values.update(call="load", layout=target.layout, height=grid and grid.height)
-    with _files.reading(path, group) as file:
+    with _io.reading(path, group) as file:
         with group.agreement():
             survey: Any = _survey(file) if group.rank == 0 else None
         contents, arrays = group.private.bcast(survey) if group.size > 1 else survey

@@ -6,15 +6,17 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import _comm, _files, _registry, init
-from .._core import Layer
-from .._distributed import npy, shards, stream
-from .._distributed.grid import group_of
-from .._layer import checked_weights
-from .._table import RandomTable
-from .._weights import Weights
-from . import archive, checksum, manifest
-from .manifest import Record
+from hashlayer import _io, _mpi, init
+from hashlayer._checkpoint import archive, checksum, manifest
+from hashlayer._checkpoint.manifest import Record
+from hashlayer._core import Layer
+from hashlayer._distributed import shards, stream
+from hashlayer._io import npy
+from hashlayer._layers import registry
+from hashlayer._layers.base import checked_weights
+from hashlayer._mpi.grid import group_of
+from hashlayer._random.table import RandomTable
+from hashlayer._random.weights import Weights
 
 # A larger Values initializer is a second copy of an array, which every rank would load whole.
 MAX_INITIAL_VALUES = 256
@@ -22,13 +24,13 @@ MAX_INITIAL_VALUES = 256
 _TYPES: dict[str, type] = {"layers": Layer, "tables": RandomTable, "weights": Weights}
 
 
-def _group_of(items: object) -> _comm.Group:
+def _group_of(items: object) -> _mpi.Group:
     """The ranks that take part. It forgives bad items, so that their error can reach them all."""
     for item in items.values() if isinstance(items, Mapping) else ():
         for weights in item.weights if isinstance(item, Layer) else [item]:
             if isinstance(weights, Weights) and weights.grid is not None:
                 return group_of(weights.grid)
-    return _files.ALONE
+    return _io.ALONE
 
 
 def _kind_of(key: object, item: object) -> str:
@@ -64,7 +66,7 @@ def _initializer_record(initializer: init.Initializer | None) -> Record | None:
 class _Contents:
     """The distinct objects of a checkpoint, and the manifest's records of them."""
 
-    def __init__(self, items: Mapping[str, Any], group: _comm.Group) -> None:
+    def __init__(self, items: Mapping[str, Any], group: _mpi.Group) -> None:
         if not isinstance(items, Mapping):
             raise TypeError(
                 f"items must be a mapping, as in {{'hash': layer}}, not {type(items).__name__}"
@@ -99,7 +101,7 @@ class _Contents:
 
     def _layer_record(self, layer: Layer) -> Record:
         return {
-            "config": _registry.with_device(layer.to_config(), self._device(layer.device)),
+            "config": registry.with_device(layer.to_config(), self._device(layer.device)),
             "weights": [self._index("weights", w) for w in checked_weights(layer.weights)],
         }
 
@@ -132,7 +134,7 @@ class _Contents:
 
 
 def _write_array(
-    file: _files.File, group: _comm.Group, weights: Weights, name: str, at: int
+    file: _io.File, group: _mpi.Group, weights: Weights, name: str, at: int
 ) -> archive.Member:
     """Collective. Weights that have no grid are taken for replicas, and rank 0 writes them."""
     placement, header = weights._placement, npy.encode_header(weights.shape, weights.dtype)
@@ -154,7 +156,7 @@ def _write_array(
     return member
 
 
-def save(path: _files.Path, items: Mapping[str, Layer | RandomTable | Weights]) -> None:
+def save(path: _io.Path, items: Mapping[str, Layer | RandomTable | Weights]) -> None:
     """Writes layers, tables and weights to an .npz file, from which load() makes them again.
 
     A layer's weights go with it, and what is shared is written once. The file replaces `path`
@@ -170,7 +172,7 @@ def save(path: _files.Path, items: Mapping[str, Layer | RandomTable | Weights]) 
         values.update({"call": "save"} | contents.describe())
     first = archive.place(manifest.MEMBER, len(text), 0)._replace(crc=zlib.crc32(text))
     members = [first]
-    with _files.replacing(path, group) as file:
+    with _io.replacing(path, group) as file:
         for weights, name in zip(contents.weights, contents.arrays, strict=True):
             members.append(_write_array(file, group, weights, name, members[-1].end))
         with group.agreement():

@@ -8,12 +8,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from .. import _files
-from .._core import Counter, Timer, UniformHash
-from .._distributed import DistArray, Grid, npy, stream
-from .._distributed.blocks import block_limit, c_blocks, rounds
-from .._distributed.grid import group_of
-from .._distributed.placement import LAYOUTS, Placement
+from hashlayer import _io
+from hashlayer._core import Counter, Timer, UniformHash
+from hashlayer._distributed import DistArray, Grid, stream
+from hashlayer._distributed.blocks import block_limit, c_blocks, rounds
+from hashlayer._distributed.placement import LAYOUTS, Placement
+from hashlayer._io import npy
+from hashlayer._mpi.grid import group_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +105,7 @@ def _hash_file(args: argparse.Namespace, grid: Grid, meter: _Meter) -> None:
     from tqdm import tqdm
 
     group = group_of(grid)
-    with _files.reading(args.input, group) as source:
+    with _io.reading(args.input, group) as source:
         header = npy.read_header(source, group)
         with group.agreement() as values:
             if header.dtype.name not in ("float32", "float64"):
@@ -114,7 +115,7 @@ def _hash_file(args: argparse.Namespace, grid: Grid, meter: _Meter) -> None:
                 )
             layer = UniformHash(header.dtype.name, args.layout or LAYOUTS[0], args.device)
             values.update(layout=args.layout, quiet=args.quiet)
-        with _files.replacing(args.output, group) as target:
+        with _io.replacing(args.output, group) as target:
             start = npy.write_header(target, group, header.shape, layer.dtype, header.fortran_order)
             read = stream.shifted(source.read_into, header.size)
             job = _Job(grid, layer, header, meter, read, stream.shifted(target.write, start))

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, NoReturn, final
 
 import numpy as np
 
-from .. import _arrays, _core, _files
-from . import npy, shards, stream
-from .grid import Grid, group_of
-from .placement import Patch, Placement, check_layout, check_shape
+from hashlayer import _arrays, _core, _io
+from hashlayer._distributed import shards, stream
+from hashlayer._distributed.placement import Patch, Placement, check_layout, check_shape
+from hashlayer._io import npy
+from hashlayer._mpi.grid import Grid, group_of
 
 
 @final
@@ -112,13 +113,13 @@ class DistArray:
         return self
 
     @classmethod
-    def load(cls, path: _files.Path, grid: Grid, layout: str, *, device: str = "cpu") -> DistArray:
+    def load(cls, path: _io.Path, grid: Grid, layout: str, *, device: str = "cpu") -> DistArray:
         """Reads a .npy file in parallel, into NumPy arrays or DeviceArrays. Collective.
 
         The file may have either order of axes and of bytes. Shards have this machine's byte order.
         """
         group = group_of(grid)
-        with _files.reading(path, group) as file:
+        with _io.reading(path, group) as file:
             header = npy.read_header(file, group)
             with group.agreement() as values:
                 placement = Placement(header.shape, grid, check_layout(layout))
@@ -201,7 +202,7 @@ class DistArray:
         old = self._placement
         return shards.Move(old, self.dtype, self._borrow(), old.patches, self._local, shape, wanted)
 
-    def save(self, path: _files.Path) -> None:
+    def save(self, path: _io.Path) -> None:
         """Writes a .npy file in parallel. Collective.
 
         The new file replaces `path` atomically, so an old one survives any failure.
@@ -210,7 +211,7 @@ class DistArray:
         with group.agreement() as values:
             values.update(call="save", **self._describe())
             local = shards.to_host(self._borrow())
-        with _files.replacing(path, group) as file:
+        with _io.replacing(path, group) as file:
             start = npy.write_header(file, group, self.shape, self.dtype)
             stream.write_shard(self._placement, local, stream.shifted(file.write, start))
 

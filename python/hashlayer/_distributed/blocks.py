@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
-from .. import _comm
-from .placement import Patch, Placement, tiles
+from hashlayer import _mpi
+from hashlayer._distributed.placement import Patch, Placement, tiles
 
 BLOCK_BYTES = 2**22
 
@@ -41,7 +41,7 @@ def rounds(blocks: Iterator[Block], ranks: int) -> Iterator[list[Block]]:
 
 def block_limit(itemsize: int) -> int:
     """The most entries in a block."""
-    return max(1, min(BLOCK_BYTES, _comm.MAX_MESSAGE_BYTES) // itemsize)
+    return max(1, min(BLOCK_BYTES, _mpi.MAX_MESSAGE_BYTES) // itemsize)
 
 
 def c_blocks(shape: tuple[int, ...], limit: int) -> Iterator[Block]:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _comm, _core
-from .placement import Patch, count, tiles
+from hashlayer import _core, _mpi
+from hashlayer._distributed.placement import Patch, count, tiles
 
 MESSAGE_BYTES = 2**20
 PEERS = 16  # how many ranks one rank sends to at a time, and how many it receives from
@@ -27,10 +27,10 @@ class Exchange:
     """
 
     def __init__(
-        self, group: _comm.Group, dtype: np.dtype[Any], entries: int, device: str = "cpu"
+        self, group: _mpi.Group, dtype: np.dtype[Any], entries: int, device: str = "cpu"
     ) -> None:
         self.group, self.itemsize = group, dtype.itemsize
-        self.limit = max(1, min(MESSAGE_BYTES, _comm.MAX_MESSAGE_BYTES) // dtype.itemsize)
+        self.limit = max(1, min(MESSAGE_BYTES, _mpi.MAX_MESSAGE_BYTES) // dtype.itemsize)
         self.failure: Exception | None = None
         size, peers = min(self.limit, entries), min(PEERS, group.size - 1)
         boxes: Sequence[Any]
@@ -53,7 +53,7 @@ class Exchange:
         kept = tiles(_core.patch_overlap(have, want), self.limit)
         # A message has the same shift and round at both ends, so nobody waits for a later one.
         for first in range(1, size, PEERS):
-            comm, mpi = self.group.private, _comm.mpi()
+            comm, mpi = self.group.private, _mpi.mpi()
             shifts = range(first, min(first + PEERS, size))
             outgoing = self._rounds(have, wanted, [(rank + shift) % size for shift in shifts])
             incoming = self._rounds(want, held, [(rank - shift) % size for shift in shifts])
@@ -92,7 +92,7 @@ class Exchange:
             yield [(peer, part) for peer, part in zip(peers, parts, strict=True) if part]
 
     def _bytes(self, box: Any, part: Patch) -> list[Any]:
-        mpi, size = _comm.mpi(), count(part) * self.itemsize
+        mpi, size = _mpi.mpi(), count(part) * self.itemsize
         if isinstance(box, np.ndarray):
             return [box.view(np.uint8), size, mpi.BYTE]
         return [mpi.buffer.fromaddress(box._address, size), size, mpi.BYTE]

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _comm, _core, _files
-from .grid import Grid, group_of
+from hashlayer import _core, _io, _mpi
+from hashlayer._mpi.grid import Grid, group_of
 
 LAYOUTS = ("data_parallel", "model_parallel")
 
@@ -67,8 +67,8 @@ class Placement:
             raise ValueError("a 0-d array has no samples to distribute: reshape it to (1,)")
 
     @property
-    def group(self) -> _comm.Group:
-        return _files.ALONE if self.grid is None else group_of(self.grid)
+    def group(self) -> _mpi.Group:
+        return _io.ALONE if self.grid is None else group_of(self.grid)
 
     @property
     def height(self) -> int:

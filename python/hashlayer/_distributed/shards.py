@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arrays, _comm, _core, _files
-from .exchange import Exchange
-from .placement import Patch, Placement
+from hashlayer import _arrays, _core, _io, _mpi
+from hashlayer._distributed.exchange import Exchange
+from hashlayer._distributed.placement import Patch, Placement
 
 # For each adapter, the module whose from_dlpack() makes its kind of array.
 _LIBRARIES = {"pytorch": "torch", "cupy": "cupy", "jax": "jax.numpy"}
@@ -63,7 +63,7 @@ def _mpi_takes_gpu_memory() -> bool:
     if choice not in ("0", "1", "force"):
         raise ValueError(f"{name} must be 0, 1 or force, not {choice!r}")
     if choice == "1":
-        query = getattr(ctypes.CDLL(_comm.mpi().__file__), "MPIX_Query_cuda_support", None)
+        query = getattr(ctypes.CDLL(_mpi.mpi().__file__), "MPIX_Query_cuda_support", None)
         if query is not None and not query():
             raise ValueError(
                 f"{name} is 1, but the MPI library says that it is not CUDA-aware: unset it to go "
@@ -110,7 +110,7 @@ class Move:
             self.result, self.target = _arrays.kind_of(like).empty(like, model, shape, own)
         if held == wanted and len(held) > 1:  # nothing changes owner
             held = wanted = [held[group.rank]]
-        ranks = group if len(held) > 1 else _files.ALONE
+        ranks = group if len(held) > 1 else _io.ALONE
 
         # Messages are the same wherever they are packed, so each rank chooses for itself.
         places = {array.device for array in (source, self.target) if array is not None}

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import Block, block_limit, c_blocks, fortran_blocks, rounds
-from .exchange import Exchange
-from .placement import NOTHING, Patch, Placement
+from hashlayer._distributed.blocks import Block, block_limit, c_blocks, fortran_blocks, rounds
+from hashlayer._distributed.exchange import Exchange
+from hashlayer._distributed.placement import NOTHING, Patch, Placement
 
 Transfer = Callable[[int, memoryview], object]
 

@@ -1,8 +1,8 @@
 """The Python half of counters and timers: collectives, reports and printers."""
 
-from .._core import Counter, Timer
-from .printers import FlatPrinter, JsonPrinter, TablePrinter
-from .report import Report
+from hashlayer._core import Counter, Timer
+from hashlayer._measure.printers import FlatPrinter, JsonPrinter, TablePrinter
+from hashlayer._measure.report import Report
 
 __all__ = ["FlatPrinter", "JsonPrinter", "Report", "TablePrinter", "counter", "timer"]
 

@@ -12,11 +12,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .. import _comm, _core
-from .._comm import Group
-from . import transport
-from .printers import Printer, TablePrinter
-from .report import Report
+from hashlayer import _core, _mpi
+from hashlayer._measure import transport
+from hashlayer._measure.printers import Printer, TablePrinter
+from hashlayer._measure.report import Report
+from hashlayer._mpi import Group
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -83,7 +83,7 @@ def aggregate(
     error: Exception | None,
     root: object = 0,
 ) -> Report | None:
-    return _report(recorder, _comm.resolve(comm), error, root, "aggregate")
+    return _report(recorder, _mpi.resolve(comm), error, root, "aggregate")
 
 
 def aggregate_and_print(
@@ -92,7 +92,7 @@ def aggregate_and_print(
     error: Exception | None,
     printer: Printer | None = None,
 ) -> None:
-    group = _comm.resolve(comm)
+    group = _mpi.resolve(comm)
     if printer is None:
         printer = TablePrinter()
     elif not callable(getattr(printer, "print", None)):
@@ -108,4 +108,4 @@ def aggregate_and_print(
 
 def synchronize(comm: Intracomm | None, error: Exception | None) -> None:
     """A barrier: no rank leaves an agreement before all have entered it."""
-    _comm.resolve(comm).agree(error, call="Timer.synchronize_and_start")
+    _mpi.resolve(comm).agree(error, call="Timer.synchronize_and_start")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .report import MODES, Report
+from hashlayer._measure.report import MODES, Report
 
 try:
     import pandas as pd

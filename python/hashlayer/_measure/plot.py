@@ -3,8 +3,8 @@
 import operator
 from typing import NamedTuple
 
-from .report import Report
-from .wording import absence, imbalance, plural, printable
+from hashlayer._measure.report import Report
+from hashlayer._measure.wording import absence, imbalance, plural, printable
 
 try:
     from matplotlib.axes import Axes

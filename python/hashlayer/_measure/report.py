@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from .._core import Merged
-from .wording import plural
+from hashlayer._core import Merged
+from hashlayer._measure.wording import plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -159,7 +159,7 @@ class Report:
 
     def to_pandas(self) -> DataFrame:
         """A row for each item: `name` (the dotted path), `item`, `count`, and the modes in use."""
-        from .frame import to_pandas
+        from hashlayer._measure.frame import to_pandas
 
         return to_pandas(self)
 
@@ -168,7 +168,7 @@ class Report:
 
         Of more than `limit` names, it shows those that some rank lacks, then the least balanced.
         """
-        from .plot import plot
+        from hashlayer._measure.plot import plot
 
         return plot(self, ax, limit)
 
@@ -178,11 +178,11 @@ class Report:
         return f"<Report {'.'.join(self.path)!r}: {self.stats}>"
 
     def __str__(self) -> str:
-        from .table import as_text
+        from hashlayer._measure.table import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from .table import as_html
+        from hashlayer._measure.table import as_html
 
         return as_html(self)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from .report import MODES, Report
-from .wording import absence, imbalance, plural, printable
+from hashlayer._measure.report import MODES, Report
+from hashlayer._measure.wording import absence, imbalance, plural, printable
 
 _HTML_ROWS = 500
 _BALANCE = "max/mean"

@@ -8,13 +8,13 @@ from array import array
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from .. import _comm, _core
-from .._comm import Group
+from hashlayer import _core, _mpi
+from hashlayer._mpi import Group
 
 
 def _pieces(message: bytes | bytearray, unit: int = 1) -> Iterator[memoryview]:
     """Views of whole units, each small enough for one MPI call."""
-    step = max(_comm.MAX_MESSAGE_BYTES // unit, 1) * unit
+    step = max(_mpi.MAX_MESSAGE_BYTES // unit, 1) * unit
     return (memoryview(message)[start : start + step] for start in range(0, len(message), step))
 
 
@@ -43,7 +43,7 @@ def maximize(group: Group, numbers: bytearray) -> None:
     """Replaces each int64 with its maximum across ranks."""
     if group.size == 1:
         return
-    comm, mpi = group.private, _comm.mpi()
+    comm, mpi = group.private, _mpi.mpi()
     for piece in _pieces(numbers, 8):
         comm.Allreduce(mpi.IN_PLACE, [piece, mpi.INT64_T], mpi.MAX)
 
@@ -52,7 +52,7 @@ def combine(group: Group, summaries: bytearray, root: int | None) -> None:
     """Replaces the root's summaries with those of all ranks together."""
     if group.size == 1:
         return
-    comm, mpi = group.private, _comm.mpi()
+    comm, mpi = group.private, _mpi.mpi()
     own: bytes | bytearray = summaries
     if root:  # MPICH 4.0 crashes on a long reduction in place at any root but 0
         with group.agreement():
@@ -80,7 +80,7 @@ def concatenate(group: Group, message: bytes, root: int | None) -> bytes | bytea
     """All ranks' messages end to end on the root, and an empty one elsewhere."""
     if group.size == 1:
         return message
-    comm, byte = group.private, _comm.mpi().BYTE
+    comm, byte = group.private, _mpi.mpi().BYTE
     sizes = array("q", [0]) * group.size
     comm.Allgather(array("q", [len(message)]), sizes)
     bounds = [0, *accumulate(sizes)]
@@ -89,8 +89,8 @@ def concatenate(group: Group, message: bytes, root: int | None) -> bytes | bytea
         whole = bytearray(bounds[-1] if receives else 0)
 
     # Offsets are 32-bit too, so it is the whole that is cut in windows, not each rank's part.
-    for start in range(0, bounds[-1], _comm.MAX_MESSAGE_BYTES):
-        stop = start + _comm.MAX_MESSAGE_BYTES
+    for start in range(0, bounds[-1], _mpi.MAX_MESSAGE_BYTES):
+        stop = start + _mpi.MAX_MESSAGE_BYTES
         cuts = [min(max(bound, start), stop) - start for bound in bounds]
         counts = [high - low for low, high in pairwise(cuts)]
         sent = memoryview(message)[max(start - bounds[group.rank], 0) :][: counts[group.rank]]

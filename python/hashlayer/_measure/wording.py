@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .report import Report
+    from hashlayer._measure.report import Report
 
 _MOST_RUNS = 6
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-# hl_id_function in csrc/array/id_rule.h
+# hl_id_function in csrc/ops/ids/rule.h
 MD5, HEX, NUMBER32, NUMBER64, UNIFORM, SAMPLE, SPLIT, BUCKET = range(8)
 
 SCALE = 2**52  # n, a digest's first 13 hex digits, is below this

@@ -6,7 +6,7 @@ it omits mean float32, "data_parallel" and "auto". Malformed input raises ValueE
 
 import os
 
-from hashlayer import _files
+from hashlayer import _io
 from hashlayer._core import UniformHash
 
 try:
@@ -17,7 +17,7 @@ except ImportError as error:
         name="google.protobuf",
     ) from error
 
-from . import _binary, _convert, _text
+from hashlayer.lbann import _binary, _convert, _text
 
 __all__ = ["from_proto", "from_prototext", "read_model", "to_proto", "to_prototext"]
 
@@ -52,7 +52,7 @@ def from_prototext(text: str | bytes) -> UniformHash:
     return _convert.from_message(_text.parse_layer(text))
 
 
-def read_model(path: _files.Path) -> dict[str, UniformHash]:
+def read_model(path: _io.Path) -> dict[str, UniformHash]:
     """The uniform hash layers of an LBANN model file, text or binary, by name and in its order.
 
     The other layers, and the rest of the file, need only be well formed.

@@ -5,7 +5,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from . import _schema
+from hashlayer.lbann import _schema
 
 _MODEL_TAG = b"\x12"
 _FILE_TAGS = (b"\x0a", _MODEL_TAG, b"\x1a", b"\x2a", b"\x32", b"\xe2")  # of LbannPB's fields

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from hashlayer._core import UniformHash
-from hashlayer._layer import checked_names
-
-from . import _schema
+from hashlayer._layers.base import checked_names
+from hashlayer.lbann import _schema
 
 _DTYPES = {"DEFAULT_DATATYPE": "float32", "FLOAT": "float32", "DOUBLE": "float64"}
 _LAYOUTS = {"data_parallel": "data_parallel", "model_parallel": "model_parallel"}

@@ -15,7 +15,7 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from . import _schema
+from hashlayer.lbann import _schema
 
 _OURS = "uniform_hash"
 _TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|(?P<word>[\w./]+)|[{}<>\n]""")

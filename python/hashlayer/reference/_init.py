@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._table import table
+from hashlayer.reference._table import table
 
 
 def _entries(

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from hashlayer import _arrays, init
 from hashlayer._arrays import Native
 from hashlayer._distributed.placement import check_shape
-from hashlayer._table import check_int, check_seed
-from hashlayer._weights import check_name
+from hashlayer._random.table import check_int, check_seed
+from hashlayer._random.weights import check_name
 from hashlayer.torch._dtypes import table_dtype
 
 Shape = tuple[int, ...]

@@ -4,8 +4,8 @@ from typing import Any, SupportsIndex
 
 import torch
 
-from hashlayer._projection import check_dim, scaling_for
-from hashlayer._table import RandomTable, check_seed
+from hashlayer._layers.projection import check_dim, scaling_for
+from hashlayer._random.table import RandomTable, check_seed
 from hashlayer.torch._dtypes import table_dtype
 
 

@@ -1,0 +1,7 @@
+#include "cpu/lanes/portable.h"
+
+#define load_quarters hl_load
+
+#include "ops/ids/body.h"
+
+const hl_id_backend hl_id_portable = {hash_integers, hash_texts, finish};

@@ -1,0 +1,16 @@
+/* Every kernel, as X(name, type of its one argument). */
+#ifndef HL_OPS_KERNELS_H
+#define HL_OPS_KERNELS_H
+
+#include "ops/ids/arguments.h"
+#include "ops/table/arguments.h"
+#include "ops/uniform/arguments.h"
+
+/* clang-format off */
+#define HL_KERNELS(X) \
+    HL_IDS_KERNELS(X) \
+    HL_TABLE_KERNELS(X) \
+    HL_ENTRYWISE_KERNELS(X)
+/* clang-format on */
+
+#endif

@@ -1,0 +1,16 @@
+#include "cpu/lanes/avx2.h"
+
+HL_INLINE void interleave(hl_lanes a, hl_lanes b, hl_lanes merged[2])
+{
+    __m256i even = _mm256_unpacklo_epi64((__m256i)a, (__m256i)b);
+    __m256i odd = _mm256_unpackhi_epi64((__m256i)a, (__m256i)b);
+    merged[0] = (hl_lanes)_mm256_permute2x128_si256(even, odd, 0x20);
+    merged[1] = (hl_lanes)_mm256_permute2x128_si256(even, odd, 0x31);
+}
+
+#include "ops/table/body.h"
+
+void hl_table_fill_avx2(void *work, int64_t first, int64_t count)
+{
+    fill(work, first, count);
+}

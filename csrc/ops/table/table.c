@@ -1,0 +1,80 @@
+#include "ops/table/table.h"
+
+#include "cpu/backend.h"
+#include "hash/table.h"
+
+enum { GRAIN = 16 * 1344 }; /* digests: a multiple of every back end's lanes times ways */
+
+static hl_task *const backends[HL_BACKEND_COUNT] = {
+#if defined(__x86_64__)
+    [HL_AVX512] = hl_table_fill_avx512,
+    [HL_AVX2] = hl_table_fill_avx2,
+#endif
+    [HL_PORTABLE] = hl_table_fill_portable,
+};
+
+/* In place, so from the last ID back. A negative one wraps, as two's complement. */
+HL_INLINE void widen(uint64_t *ids, int64_t count, int size, bool is_signed)
+{
+    uint64_t sign = (uint64_t)is_signed << (8 * size - 1);
+    for (int64_t i = count - 1; i >= 0; i--) {
+        uint64_t id = 0;
+        memcpy(&id, (const char *)ids + i * size, size);
+        ids[i] = (id ^ sign) - sign;
+    }
+}
+
+void hl_table_read_rows(const hl_table_work *work, int64_t first, int64_t count, uint64_t *rows)
+{
+    if (!work->has_ids) {
+        for (int64_t i = 0; i < count; i++)
+            rows[i] = work->block.first_row + (first + i) * work->block.row_step;
+        return;
+    }
+    bool is_signed = work->ids.kind == 'i';
+    hl_view_read(&work->ids, first, count, rows);
+    if (work->ids.itemsize == 4)
+        widen(rows, count, 4, is_signed);
+    else if (work->ids.itemsize == 2)
+        widen(rows, count, 2, is_signed);
+    else if (work->ids.itemsize == 1)
+        widen(rows, count, 1, is_signed);
+}
+
+void hl_table_prepare_rows(const uint32_t key[4], uint64_t group, const uint64_t *rows,
+                           int64_t count, hl_table_row *prepared)
+{
+    hl_table_plan plan;
+    hl_table_prepare(&plan, key);
+    for (int64_t i = 0; i < count; i++) {
+        hl_lanes state[1][4], words[1][16];
+        words[0][HL_TABLE_ROW] = (uint32_t)rows[i];
+        words[0][HL_TABLE_ROW + 1] = (uint32_t)(rows[i] >> 32);
+        words[0][HL_TABLE_GROUP + 1] = (uint32_t)(group >> 32);
+        memcpy(state, plan.state, sizeof state);
+        hl_md5_steps(&plan.md5, HL_TABLE_LIVE, 1, HL_TABLE_ROW, HL_TABLE_GROUP, state, words);
+        memcpy(prepared[i].state, state, sizeof state);
+        HL_UNROLL
+        for (int step = HL_TABLE_GROUP; step < HL_MD5_STEPS; step++)
+            if (HL_TABLE_ROW_WORDS >> hl_md5_word(step) & 1)
+                prepared[i].addends[step] = plan.md5.addends[step] + words[0][hl_md5_word(step)];
+    }
+}
+
+hl_job hl_table_job(hl_table_work *work, const hl_table_block *block, const hl_view *ids,
+                    const hl_view *out)
+{
+    work->block = *block;
+    work->has_ids = ids != NULL;
+    if (ids) {
+        hl_view_assign(&work->ids, ids);
+        hl_view_coalesce(&work->ids);
+    }
+    hl_view_assign(&work->out, out);
+    hl_view_coalesce(&work->out);
+    work->dense_out = hl_view_is_dense(&work->out);
+    work->digests = hl_table_digest_count((int)out->itemsize, block->first_column,
+                                          block->column_step, block->columns);
+    int64_t rows = hl_view_size(out) / block->columns;
+    return (hl_job){backends[hl_backend_current()], work, rows * work->digests, GRAIN};
+}

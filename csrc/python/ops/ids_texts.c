@@ -1,0 +1,196 @@
+/* Which Python objects are IDs, and the text of each. */
+#include "python/ops/ids_texts.h"
+
+#include <numpy/arrayscalars.h>
+
+/* The items of `ids._inputs.optional_types()`. */
+enum { UUID_TYPE, DECIMAL_TYPE, MISSING_TYPES, UUID_FIELD };
+
+static int64_t position(const hl_py_texts *texts)
+{
+    return texts->first + texts->count;
+}
+
+static int fault(const hl_py_texts *texts, hl_id_problem problem, double inexact)
+{
+    return hl_py_ids_fault(texts->call, (hl_id_fault){problem, position(texts), inexact});
+}
+
+int hl_py_add_missing(hl_py_texts *texts)
+{
+    if (!texts->call->masking)
+        return fault(texts, HL_ID_MISSING, 0);
+    texts->texts[texts->count++] = (hl_text){NULL, 0};
+    return 0;
+}
+
+int hl_py_add_bytes(hl_py_texts *texts, hl_text text, PyObject *owner)
+{
+    if (text.size <= HL_ARENA_RESERVE) {
+        if (text.size > 0)
+            memcpy(texts->spare, text.data, text.size);
+        return hl_py_add_written(texts, text.size);
+    }
+    PyObject *kept = owner ? Py_NewRef(owner) : PyBytes_FromStringAndSize(text.data, text.size);
+    int status = kept ? PyList_Append(texts->held, kept) : -1;
+    if (status == 0) {
+        texts->texts[texts->count++] = owner ? text : (hl_text){PyBytes_AS_STRING(kept), text.size};
+        texts->held_bytes += text.size;
+        texts->copied_bytes += owner ? 0 : text.size;
+    }
+    Py_XDECREF(kept);
+    return status;
+}
+
+/* PyUnicode_AsUTF8() would leave a copy in each of the caller's strings for good. */
+int hl_py_add_points(hl_py_texts *texts, const char *points, int width, int64_t count)
+{
+    bool fits = count <= HL_ARENA_RESERVE / 4;
+    char *utf8 = fits ? texts->spare : PyMem_Malloc(4 * count);
+    if (!utf8) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    int64_t size = hl_write_utf8(utf8, points, width, count);
+    int status = size < 0 ? fault(texts, HL_ID_NOT_UNICODE, 0)
+                 : fits   ? hl_py_add_written(texts, size)
+                          : hl_py_add_bytes(texts, (hl_text){utf8, size}, NULL);
+    if (!fits)
+        PyMem_Free(utf8);
+    return status;
+}
+
+static int add_str(hl_py_texts *texts, PyObject *id)
+{
+    Py_ssize_t length = PyUnicode_GetLength(id); /* which readies a legacy string of 3.11 */
+    if (length < 0)
+        return -1;
+    if (PyUnicode_IS_ASCII(id))
+        return hl_py_add_bytes(texts, (hl_text){PyUnicode_DATA(id), length}, id);
+    return hl_py_add_points(texts, PyUnicode_DATA(id), PyUnicode_KIND(id), length);
+}
+
+static int add_64_bits(hl_py_texts *texts, uint64_t bits, bool is_signed)
+{
+    return hl_py_add_written(texts, hl_write_integer(texts->spare, &bits, 8, is_signed));
+}
+
+static int add_int(hl_py_texts *texts, PyObject *id)
+{
+    uint64_t bits;
+    hl_py_int_range range = hl_py_int_bits(id, &bits);
+    if (range != HL_TOO_WIDE)
+        return add_64_bits(texts, bits, range == HL_NEGATIVE);
+    PyObject *digits = PyNumber_ToBase(id, 10); /* not str(), which a subclass may change */
+    int status = digits ? add_str(texts, digits) : -1;
+    Py_XDECREF(digits);
+    return status;
+}
+
+static int add_float(hl_py_texts *texts, double id, int width)
+{
+    int64_t integer;
+    hl_id_problem problem = hl_float_to_integer(id, width, &integer);
+    if (problem == HL_ID_MISSING)
+        return hl_py_add_missing(texts);
+    return problem ? fault(texts, problem, id) : add_64_bits(texts, integer, true);
+}
+
+static int add_uuid(hl_py_texts *texts, PyObject *id)
+{
+    PyObject *whole = PyObject_GetAttr(id, PyTuple_GET_ITEM(texts->types, UUID_FIELD));
+    PyObject *shift = whole ? PyLong_FromLong(64) : NULL;
+    PyObject *high = shift ? PyNumber_Rshift(whole, shift) : NULL;
+    uint64_t halves[2] = {0};
+    if (high)
+        halves[0] = __builtin_bswap64(PyLong_AsUnsignedLongLong(high));
+    if (!PyErr_Occurred())
+        halves[1] = __builtin_bswap64(PyLong_AsUnsignedLongLongMask(whole));
+    Py_XDECREF(high);
+    Py_XDECREF(shift);
+    Py_XDECREF(whole);
+    if (PyErr_Occurred())
+        return -1;
+    return hl_py_add_written(texts, hl_write_uuid(texts->spare, (const char *)halves));
+}
+
+/* A decimal prints as bare digits just when its scale is 0. */
+static int add_decimal(hl_py_texts *texts, PyObject *id, PyObject *type)
+{
+    PyObject *printed = ((PyTypeObject *)type)->tp_str(id);
+    const char *text = printed ? PyUnicode_AsUTF8(printed) : NULL;
+    int status = -1;
+    if (text && strstr(text, "NaN"))
+        status = hl_py_add_missing(texts);
+    else if (text && strcmp(text, "-0") == 0)
+        status = add_64_bits(texts, 0, true);
+    else if (text && text[strspn(text, "-0123456789")] == '\0')
+        status = add_str(texts, printed);
+    else if (text)
+        hl_py_ids_refuse(texts->call, position(texts), PyExc_ValueError,
+                         "is the decimal %U, but a decimal ID must have scale 0: convert it with "
+                         "int() or str(), to the text that your other systems hash",
+                         printed);
+    Py_XDECREF(printed);
+    return status;
+}
+
+static int refuse_type(const hl_py_texts *texts, PyObject *id)
+{
+    const char *advice = texts->call->ndim == 0
+                             ? "or, for many IDs, pass a list, an array or a column"
+                             : "and pass IDs in more than one dimension as a NumPy array";
+    return hl_py_ids_refuse(texts->call, position(texts), PyExc_TypeError,
+                            "has type %s, but an ID is an int, str, bytes, UUID, whole float or "
+                            "decimal: convert it to the text that your other systems hash, %s",
+                            Py_TYPE(id)->tp_name, advice);
+}
+
+static bool is_a(PyObject *id, PyObject *type)
+{
+    return PyType_Check(type) && PyObject_TypeCheck(id, (PyTypeObject *)type);
+}
+
+/* Types from modules that we do not import. */
+static int add_optional(hl_py_texts *texts, PyObject *id)
+{
+    if (!texts->types)
+        texts->types = hl_py_seam(texts->call->state, "ids._inputs.optional_types", "()");
+    if (!texts->types)
+        return -1;
+    if (is_a(id, PyTuple_GET_ITEM(texts->types, UUID_TYPE)))
+        return add_uuid(texts, id);
+    if (is_a(id, PyTuple_GET_ITEM(texts->types, DECIMAL_TYPE)))
+        return add_decimal(texts, id, PyTuple_GET_ITEM(texts->types, DECIMAL_TYPE));
+    int missing = PyObject_IsInstance(id, PyTuple_GET_ITEM(texts->types, MISSING_TYPES));
+    return missing < 0 ? -1 : missing ? hl_py_add_missing(texts) : refuse_type(texts, id);
+}
+
+/* Takes over the reference to `id`, which is NULL if making it failed. */
+static int add_converted(hl_py_texts *texts, PyObject *id)
+{
+    int status = id ? hl_py_add_id(texts, id) : -1;
+    Py_XDECREF(id);
+    return status;
+}
+
+int hl_py_add_id(hl_py_texts *texts, PyObject *id)
+{
+    if (PyUnicode_Check(id))
+        return add_str(texts, id);
+    if (PyLong_Check(id))
+        return PyBool_Check(id) ? refuse_type(texts, id) : add_int(texts, id);
+    if (PyBytes_Check(id))
+        return hl_py_add_bytes(texts, (hl_text){PyBytes_AS_STRING(id), PyBytes_GET_SIZE(id)}, id);
+    if (id == Py_None)
+        return hl_py_add_missing(texts);
+    if (PyFloat_Check(id))
+        return add_float(texts, PyFloat_AS_DOUBLE(id), 8);
+    if (PyArray_IsScalar(id, Float))
+        return add_float(texts, PyArrayScalar_VAL(id, Float), 4);
+    if (PyArray_IsScalar(id, Integer) && !PyArray_IsScalar(id, Timedelta))
+        return add_converted(texts, PyNumber_Index(id));
+    if (PyByteArray_Check(id))
+        return add_converted(texts, PyBytes_FromObject(id));
+    return add_optional(texts, id);
+}

@@ -1,0 +1,1 @@
+"""The Python half of the layers: calls, the registry, and the layers written in Python."""

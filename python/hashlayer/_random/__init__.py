@@ -1,0 +1,1 @@
+"""Random numbers by index: tables, and the weights that start from them."""
