@@ -21,10 +21,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from hashlayer import _io
 from hashlayer._arrays import Native, to_host
+from hashlayer._checks import check_positive
 from hashlayer._distributed import stream
 from hashlayer._distributed.placement import Placement
 from hashlayer._io import npy
-from hashlayer._random.table import RandomTable, Scaling, check_int
+from hashlayer._random.table import RandomTable, Scaling
 
 __all__ = [
     "Constant",
@@ -326,10 +327,7 @@ class _Scaled(_Random):
     def __post_init__(self) -> None:
         for role, given in self._arguments().items():
             if given is not None:
-                fan = check_int(given, role, "an int or None")
-                if not 0 < fan < 2**63:
-                    raise ValueError(f"{role} must be from 1 to 2**63 - 1, not {fan}")
-                self._settle(**{role: fan})
+                self._settle(**{role: check_positive(given, role, "an int or None")})
 
     def _variance(self, fan_in: int, fan_out: int) -> float:
         raise NotImplementedError

@@ -191,7 +191,7 @@ def test_nothing_leaks(call, error):
 
 @pytest.mark.memory
 def test_collective_methods_keep_neither_arguments_nor_errors(monkeypatch):
-    monkeypatch.setattr(_mpi, "mpi", lambda: None)
+    monkeypatch.setattr(_mpi.groups, "mpi", lambda: None)
     watched = NAME, FULL, TIMER
     assert_no_leak(lambda: FULL.aggregate(None), *watched)
     assert_no_leak(lambda: (TIMER.synchronize_and_start(NAME), TIMER.clear()), *watched)

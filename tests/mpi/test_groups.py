@@ -99,7 +99,7 @@ def test_one_process_works_without_an_mpi_library():
     ],
 )
 def test_a_world_of_one_under_a_launcher_is_refused(monkeypatch, launcher, variables):
-    monkeypatch.setattr(_mpi, "mpi", lambda: None)
+    monkeypatch.setattr(_mpi.groups, "mpi", lambda: None)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(ValueError, match=f"{launcher} started 4 processes.*: install one"):

@@ -8,17 +8,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from hashlayer import _arrays, _core, _io, init
+from hashlayer import _arrays, _core, _io, _mpi, init
 from hashlayer._checkpoint import archive, checksum, manifest
 from hashlayer._checkpoint.manifest import Record
+from hashlayer._checks import (
+    LAYOUTS,
+    check_choice,
+    check_dims,
+    check_name,
+    check_seed,
+    check_shape,
+    device_kind,
+    gpu_ordinal,
+)
 from hashlayer._distributed import Grid, stream
-from hashlayer._distributed.placement import LAYOUTS, Placement, check_shape
+from hashlayer._distributed.placement import Placement
 from hashlayer._io import npy
 from hashlayer._layers import registry
-from hashlayer._layers.base import checked_dims
 from hashlayer._mpi.grid import group_of
-from hashlayer._random.table import RandomTable, check_seed
-from hashlayer._random.weights import Weights, check_name
+from hashlayer._random.table import RandomTable
+from hashlayer._random.weights import Weights
 
 
 class CheckpointError(ValueError):
@@ -106,7 +115,7 @@ def _survey(file: _io.File) -> tuple[Record, list[_Array]]:
 def _usable(device: str) -> str:
     """Where weights for `device` go. Raises DeviceError if they cannot."""
     if (place := _core.choose_device(device)) != "cpu":
-        _core.gpu_prepare(int(place.removeprefix("cuda:")))
+        _core.gpu_prepare(gpu_ordinal(place))
     return place
 
 
@@ -128,7 +137,7 @@ class _Target(NamedTuple):
         saved = _core.device_name(saved)
         if self.device is not None:
             return _usable(self.device)
-        kind = saved.partition(":")[0]
+        kind = device_kind(saved)
         shared = self.grid is not None and group_of(self.grid).size > 1
         for device in [kind] if shared else [saved, kind]:  # ranks must not all take one GPU
             with suppress(_core.DeviceError):
@@ -138,11 +147,7 @@ class _Target(NamedTuple):
 
 def _check_target(grid: Grid | None, layout: object, device: object) -> _Target:
     if layout is not None:
-        if not isinstance(layout, str) or layout.lower() not in (*LAYOUTS, "saved"):
-            raise (ValueError if isinstance(layout, str) else TypeError)(
-                f"layout must be 'data_parallel', 'model_parallel', 'saved' or None, not {layout!r}"
-            )
-        layout = layout.lower()
+        layout = check_choice(layout, "layout", (*LAYOUTS, "saved"))
         if grid is None and layout != "saved":
             raise ValueError("a layout needs a grid to shard over: pass grid=Grid() as well")
     return _Target(grid, layout, None if device is None else _core.device_name(device))
@@ -179,7 +184,7 @@ def _make_layer(record: Record, target: _Target) -> _core.Layer:
     if missing := registry.COMMON_KEYS - config.keys():
         raise ValueError(f"its config lacks {sorted(missing)}")
     if config["input_dims"] is not None:
-        checked_dims(config["input_dims"])
+        check_dims(config["input_dims"])
     if target.device is not None:
         config = registry.with_device(config, target.device)
     return registry.create_layer(**config | {"input_dims": None})
@@ -193,7 +198,9 @@ def _make_each(file: _io.File, contents: Record, target: _Target) -> dict[str, l
             with _blaming(file, f"{kind}[{index}]"):
                 made[kind].append(make(record, target))
     pairs = zip(contents["weights"], made["weights"], strict=True)
-    moved = [plan.name for record, plan in pairs if record["device"] != "cpu" == plan.place]
+    moved = [
+        plan.name for record, plan in pairs if record["device"] != "cpu" and plan.place == "cpu"
+    ]
     if moved and target.device is None:
         warnings.warn(
             f"weights {moved[0]!r} were saved on a GPU, but none can be used here, so they go to "
@@ -241,7 +248,7 @@ def load(
 
     Nothing in the file is unpickled or imported. A bad file raises CheckpointError on every rank.
     """
-    group = _io.ALONE if grid is None else group_of(grid)
+    group = _mpi.ALONE if grid is None else group_of(grid)
     with group.agreement() as values:
         target = _check_target(grid, layout, device)
         values.update(call="load", layout=target.layout, height=grid and grid.height)

@@ -9,6 +9,7 @@ from typing import Any
 from hashlayer import _io, _mpi, init
 from hashlayer._checkpoint import archive, checksum, manifest
 from hashlayer._checkpoint.manifest import Record
+from hashlayer._checks import device_kind
 from hashlayer._core import Layer
 from hashlayer._distributed import shards, stream
 from hashlayer._io import npy
@@ -30,7 +31,7 @@ def _group_of(items: object) -> _mpi.Group:
         for weights in item.weights if isinstance(item, Layer) else [item]:
             if isinstance(weights, Weights) and weights.grid is not None:
                 return group_of(weights.grid)
-    return _io.ALONE
+    return _mpi.ALONE
 
 
 def _kind_of(key: object, item: object) -> str:
@@ -97,7 +98,7 @@ class _Contents:
 
     def _device(self, device: str) -> str:
         """Each of several ranks has a GPU of its own, so no number is right for them all."""
-        return device.partition(":")[0] if self.group.size > 1 else device
+        return device_kind(device) if self.group.size > 1 else device
 
     def _layer_record(self, layer: Layer) -> Record:
         return {

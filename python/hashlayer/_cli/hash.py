@@ -9,10 +9,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from hashlayer import _io
+from hashlayer._checks import LAYOUTS
 from hashlayer._core import Counter, Timer, UniformHash
 from hashlayer._distributed import DistArray, Grid, stream
 from hashlayer._distributed.blocks import block_limit, c_blocks, rounds
-from hashlayer._distributed.placement import LAYOUTS, Placement
+from hashlayer._distributed.placement import Placement
 from hashlayer._io import npy
 from hashlayer._mpi.grid import group_of
 

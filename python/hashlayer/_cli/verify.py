@@ -10,6 +10,7 @@ import numpy as np
 
 import hashlayer as hl
 from hashlayer import _core
+from hashlayer._checks import gpu_ordinal
 
 _CHUNK, _CHUNKS = 1 << 24, 256
 _PIECE = 1 << 22  # values hashed at a time
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     if args.backend:
         hl.set_backend(args.backend)
     device = _core.choose_device(args.device)
-    engine = hl.get_backend() if device == "cpu" else _core.gpu_describe(int(device[5:]))[0]
+    engine = hl.get_backend() if device == "cpu" else _core.gpu_describe(gpu_ordinal(device))[0]
     expected = json.loads((resources.files(hl) / "float32_sweep.json").read_text())["crc32"]
 
     wrong = 0

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, NoReturn, final
 import numpy as np
 
 from hashlayer import _arrays, _core, _io
+from hashlayer._checks import check_layout, check_shape, device_kind
 from hashlayer._distributed import shards, stream
-from hashlayer._distributed.placement import Patch, Placement, check_layout, check_shape
+from hashlayer._distributed.placement import Patch, Placement
 from hashlayer._io import npy
 from hashlayer._mpi.grid import Grid, group_of
 
@@ -75,7 +76,7 @@ class DistArray:
             if root in (None, group.rank):
                 source = shards.borrow(x, "x")
                 shape, place = Placement(source.shape, grid, layout).shape, source.device
-                facts = shape, source.dtype, shards.library_of(x), place.partition(":")[0]
+                facts = shape, source.dtype, shards.library_of(x), device_kind(place)
             if root is None:
                 values.update(shape=facts[0], dtype=facts[1])
         if root is not None and group.size > 1:

@@ -1,39 +1,16 @@
 """Which rank holds which entries of an array. Nothing here sends a message."""
 
 import math
-import operator
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from hashlayer import _core, _io, _mpi
+from hashlayer import _core, _mpi
+from hashlayer._checks import check_shape as check_shape
 from hashlayer._mpi.grid import Grid, group_of
-
-LAYOUTS = ("data_parallel", "model_parallel")
 
 # Some samples by some features of an array. See csrc/layout/patch.h.
 Patch = tuple[range, range]
 NOTHING: Patch = (range(0), range(0))
-
-
-def check_layout(layout: object) -> str:
-    """Returns the layout's name in lower case."""
-    if isinstance(layout, str) and layout.lower() in LAYOUTS:
-        return layout.lower()
-    kind = ValueError if isinstance(layout, str) else TypeError
-    raise kind(f"layout must be 'data_parallel' or 'model_parallel', not {layout!r}")
-
-
-def check_shape(shape: Any) -> tuple[int, ...]:
-    """Returns an int or a sequence of them as a tuple of plain ints."""
-    try:
-        sizes = tuple(map(operator.index, shape if hasattr(shape, "__iter__") else [shape]))
-    except TypeError:
-        raise TypeError(f"shape must be an int or a sequence of ints, not {shape!r}") from None
-    if any(size < 0 for size in sizes) or math.prod(filter(None, sizes)) > sys.maxsize:
-        raise ValueError(f"shape must have no negative size and under 2**63 entries, not {sizes}")
-    return sizes
 
 
 def count(patch: Patch) -> int:
@@ -68,7 +45,7 @@ class Placement:
 
     @property
     def group(self) -> _mpi.Group:
-        return _io.ALONE if self.grid is None else group_of(self.grid)
+        return _mpi.ALONE if self.grid is None else group_of(self.grid)
 
     @property
     def height(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hashlayer import _arrays, _core, _io, _mpi
+from hashlayer import _arrays, _core, _mpi
 from hashlayer._distributed.exchange import Exchange
 from hashlayer._distributed.placement import Patch, Placement
 
@@ -110,7 +110,7 @@ class Move:
             self.result, self.target = _arrays.kind_of(like).empty(like, model, shape, own)
         if held == wanted and len(held) > 1:  # nothing changes owner
             held = wanted = [held[group.rank]]
-        ranks = group if len(held) > 1 else _io.ALONE
+        ranks = group if len(held) > 1 else _mpi.ALONE
 
         # Messages are the same wherever they are packed, so each rank chooses for itself.
         places = {array.device for array in (source, self.target) if array is not None}

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy_format
 
-from hashlayer import _io, _mpi
-from hashlayer._distributed.placement import check_shape
+from hashlayer._checks import check_shape
+from hashlayer._io.files import File
+from hashlayer._mpi import ALONE, Group
 
 # The longest header that is read. NumPy allows 10,000 bytes, and writes under 2,000 for numbers.
 MAX_HEADER_BYTES = 2**14
@@ -56,7 +57,7 @@ def parse_header(start: bytes | bytearray, name: str) -> Header:
     return Header(shape, dtype, fortran_order, stream.tell())
 
 
-def read_header(file: _io.File, group: _mpi.Group = _io.ALONE) -> Header:
+def read_header(file: File, group: Group = ALONE) -> Header:
     """The header of a .npy file, checked against the file's size. Collective."""
     with group.agreement() as values:
         size = file.size
@@ -73,8 +74,8 @@ def read_header(file: _io.File, group: _mpi.Group = _io.ALONE) -> Header:
 
 
 def write_header(
-    file: _io.File,
-    group: _mpi.Group,
+    file: File,
+    group: Group,
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
     fortran_order: bool = False,

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hashlayer._checks import device_kind
 from hashlayer._core import Layer, UniformHash, device_name
 from hashlayer._layers.base import checked_names
 
@@ -32,7 +33,7 @@ _classes: dict[str, type[Layer]] = {"uniform_hash_layer": UniformHash}
 
 
 def _full_name(family: str, dtype: str, layout: str, device: str) -> str:
-    return f"{family}({_DTYPES[dtype]},{_LAYOUTS[layout]},{_DEVICES[device.partition(':')[0]]})"
+    return f"{family}({_DTYPES[dtype]},{_LAYOUTS[layout]},{_DEVICES[device_kind(device)]})"
 
 
 @functools.cache
@@ -186,7 +187,7 @@ def create_layer(
     """
     family, dtype, layout, kind = _find(type_name)
     device = kind if device is None else device_name(device)
-    if device.partition(":")[0] != kind:
+    if device_kind(device) != kind:
         raise ValueError(f"device={device!r} does not agree with {type_name!r}: use another form")
     if clash := {"dtype", "layout"} & config.keys():
         raise TypeError(f"{type_name!r} fixes the {' and '.join(sorted(clash))}: leave that out")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import TYPE_CHECKING, Any, NoReturn, final
 
-from hashlayer import _mpi
+from hashlayer._checks import check_int
+from hashlayer._mpi.groups import Group, resolve
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 def _check_height(height: Any, ranks: int) -> int:
     if height is None:
         return next(h for h in range(math.isqrt(ranks), ranks + 1) if ranks % h == 0)
-    if isinstance(height, bool) or not hasattr(height, "__index__"):
-        raise TypeError(f"height must be an int or None, not {type(height).__name__}")
-    rows = operator.index(height)
+    rows = check_int(height, "height", "an int or None")
     if rows < 1 or ranks % rows:
         divisors = ", ".join(str(h) for h in range(1, ranks + 1) if ranks % h == 0)
         raise ValueError(
@@ -40,12 +38,12 @@ class Grid:
 
     __module__ = "hashlayer"
     __slots__ = ("_group", "_height")
-    _group: _mpi.Group
+    _group: Group
     _height: int
 
     def __new__(cls, comm: Intracomm | None = None, height: int | None = None) -> Grid:
         self = super().__new__(cls)
-        self._group = _mpi.resolve(comm)
+        self._group = resolve(comm)
         with self._group.agreement() as values:
             self._height = _check_height(height, self._group.size)
             values.update(call="Grid", height=self._height)
@@ -100,7 +98,7 @@ class Grid:
         )
 
 
-def group_of(grid: object) -> _mpi.Group:
+def group_of(grid: object) -> Group:
     """The ranks of a grid. Without a grid there is nobody to tell, so this error is local."""
     if not isinstance(grid, Grid):
         raise TypeError(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-import operator
 import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple, SupportsIndex, final
@@ -14,6 +13,9 @@ from numpy.typing import DTypeLike
 
 from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
+from hashlayer._checks import check_choice, check_dtype
+from hashlayer._checks import check_int as check_int
+from hashlayer._checks import check_seed as check_seed
 
 SIDE = 2**64
 
@@ -27,30 +29,6 @@ class Scaling(NamedTuple):
 
 
 UNSCALED = Scaling()
-
-
-def check_int(value: Any, role: str, expected: str = "an int") -> int:
-    if not isinstance(value, bool | np.bool_):
-        try:
-            return operator.index(value)
-        except TypeError:
-            pass
-    raise TypeError(f"{role} must be {expected}, not {type(value).__name__}")
-
-
-def check_seed(seed: object) -> int | str:
-    if isinstance(seed, str):
-        seed.encode()  # refuses lone surrogates
-        return str.__str__(seed)
-    return check_int(seed, "seed", "a str or an int")
-
-
-def check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    """Returns float32 or float64, in this machine's byte order."""
-    found = np.dtype(dtype)
-    if found.name not in ("float32", "float64"):
-        raise TypeError(f"dtype must be float32 or float64, not {found}")
-    return np.dtype(found.name)
 
 
 def _length(span: range) -> int:
@@ -148,11 +126,9 @@ class RandomTable:
         dtype: DTypeLike = "float32",
         device: str = "auto",
     ) -> RandomTable:
-        if not isinstance(distribution, str) or distribution.lower() not in ("uniform", "normal"):
-            kind = ValueError if isinstance(distribution, str) else TypeError
-            raise kind(f"distribution must be 'uniform' or 'normal', not {distribution!r}")
         self = super().__new__(cls)
-        self._seed, self._distribution = check_seed(seed), distribution.lower()
+        self._distribution = check_choice(distribution, "distribution", ("uniform", "normal"))
+        self._seed = check_seed(seed)
         self._dtype, self._device = check_dtype(dtype), _core.device_name(device)
         text = f"{self._distribution}:{self._dtype.name}:{self._seed}"
         self._key = hashlib.md5(text.encode(), usedforsecurity=False).digest()

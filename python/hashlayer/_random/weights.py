@@ -8,12 +8,12 @@ from typing import Any, SupportsIndex, final
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hashlayer import _arrays, _core, _io, init
+from hashlayer import _arrays, _core, _mpi, init
 from hashlayer._arrays import Native
+from hashlayer._checks import check_dtype, check_layout, check_name, check_seed, check_shape
 from hashlayer._distributed import DistArray, Grid
-from hashlayer._distributed.placement import Placement, check_layout, check_shape
+from hashlayer._distributed.placement import Placement
 from hashlayer._mpi.grid import group_of
-from hashlayer._random.table import check_dtype, check_seed
 
 _C_NAMES = {np.dtype("float32"): "float", np.dtype("float64"): "double"}
 _ZERO = init.Constant(0.0)
@@ -23,16 +23,6 @@ class WeightsTypeError(TypeError):
     """Weights were asked for their values in a dtype that they do not have."""
 
     __module__ = "hashlayer"
-
-
-def check_name(name: object) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"name must be a str, not {type(name).__name__}")
-    if not name.encode():
-        raise ValueError(
-            "name must not be empty: it keeps these weights' numbers apart from others'"
-        )
-    return str.__str__(name)
 
 
 def _copy_to(values: Native, place: str) -> Native:
@@ -96,7 +86,7 @@ class Weights:
         layout: str | None = None,
         device: str = "cpu",
     ) -> Weights:
-        with (_io.ALONE if grid is None else group_of(grid)).agreement() as values:
+        with (_mpi.ALONE if grid is None else group_of(grid)).agreement() as values:
             if grid is None and layout is not None:
                 raise ValueError("a layout needs a grid to shard over: pass grid=Grid() as well")
             layout = None if layout is None else check_layout(layout)

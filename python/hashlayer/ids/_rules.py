@@ -3,11 +3,12 @@
 import functools
 import math
 import numbers
-import operator
 import struct
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
+
+from hashlayer._checks import check_int
 
 # hl_id_function in csrc/ops/ids/rule.h
 MD5, HEX, NUMBER32, NUMBER64, UNIFORM, SAMPLE, SPLIT, BUCKET = range(8)
@@ -31,15 +32,6 @@ def _utf8(text: str, name: str) -> bytes:
         return str.encode(text)
     except UnicodeEncodeError:
         raise ValueError(f"{name} must be valid Unicode, but {text!r} holds a surrogate") from None
-
-
-def _integer(value: Any, name: str, expected: str = "an int") -> int:
-    try:
-        if not isinstance(value, bool):
-            return operator.index(value)
-    except TypeError:
-        pass
-    raise TypeError(f"{name} must be {expected}, not the {type(value).__name__} {value!r}")
 
 
 def _is_real(value: object) -> bool:
@@ -86,7 +78,7 @@ def _prefix(prefix: str | bytes) -> bytes:
 
 def _salted(function: bytes, salt: str | int) -> bytes:
     if not isinstance(salt, str):
-        return b"%s:%d:" % (function, _integer(salt, "salt", "a str or an int"))
+        return b"%s:%d:" % (function, check_int(salt, "salt", "a str or an int"))
     if ":" in salt:
         raise ValueError(
             f"salt must not contain ':', which parts it from the ID, but it is {salt!r}: use "
@@ -113,7 +105,7 @@ def digest(function: int, prefix: str | bytes) -> Rule:
 
 
 def number(prefix: str | bytes, start: int, size: int, byteorder: str) -> Rule:
-    start, size = _integer(start, "start"), _integer(size, "size")
+    start, size = check_int(start, "start"), check_int(size, "size")
     if size not in (4, 8):
         raise ValueError(f"size must be 4 or 8 bytes, not {size}")
     if not 0 <= start <= 16 - size:
@@ -146,7 +138,7 @@ def split(fractions: object, salt: str | int, labels: object) -> Rule:
 
 
 def bucket(buckets: int, salt: str | int) -> Rule:
-    buckets = _integer(buckets, "buckets")
+    buckets = check_int(buckets, "buckets")
     if not 1 <= buckets <= MAX_BUCKETS:
         raise ValueError(f"buckets must be from 1 to 2**40, not {buckets}")
     return Rule(BUCKET, _salted(b"bucket", salt), bound=buckets)

@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 
 from hashlayer import _arrays, init
 from hashlayer._arrays import Native
-from hashlayer._distributed.placement import check_shape
-from hashlayer._random.table import check_int, check_seed
-from hashlayer._random.weights import check_name
+from hashlayer._checks import check_int, check_name, check_seed, check_shape
 from hashlayer.torch._dtypes import table_dtype
 
 Shape = tuple[int, ...]

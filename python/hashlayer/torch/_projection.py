@@ -4,8 +4,9 @@ from typing import Any, SupportsIndex
 
 import torch
 
-from hashlayer._layers.projection import check_dim, scaling_for
-from hashlayer._random.table import RandomTable, check_seed
+from hashlayer._checks import check_positive, check_seed
+from hashlayer._layers.projection import scaling_for
+from hashlayer._random.table import RandomTable
 from hashlayer.torch._dtypes import table_dtype
 
 
@@ -47,7 +48,7 @@ class RandomProjection(torch.nn.Module):
     ) -> None:
         super().__init__()
         table_dtype(dtype)
-        self.dim, self.seed, self.dtype = check_dim(dim), check_seed(seed), dtype
+        self.dim, self.seed, self.dtype = check_positive(dim, "dim"), check_seed(seed), dtype
 
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         """The vectors of a tensor of integer IDs, along a new last axis, on the IDs' device."""
