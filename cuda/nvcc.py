@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(os.path.relpath(Path(__file__).parent.parent))  # as setup.py names our files
 ARCHITECTURES = [75, 80, 90, 100, 120]
 
 # The compiler's own dependencies are unpinned, and a newer NVVM breaks an older ptxas.
@@ -77,18 +77,10 @@ def compile_kernels(source: Path, output: Path, *flags: str) -> str:
     return run_nvcc(*fixed, *extra, *flags, "-o", str(output), str(source))
 
 
-def build_fatbin(folder: Path) -> list[str]:
-    """Builds the cubins and PTX, and returns the flags that csrc/gpu needs to embed them."""
-    folder.mkdir(parents=True, exist_ok=True)
-    fatbin = folder / "kernels.fatbin"
+def build_fatbin(fatbin: Path, *flags: str) -> None:
+    """Builds a cubin for each architecture, and PTX for the lowest."""
     numbers = architectures()
     targets = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in numbers]
     targets.append(f"-gencode=arch=compute_{numbers[0]},code=compute_{numbers[0]}")
-    flags = ["--fatbin", "--no-compress", "--threads=0"]  # older drivers lack newer compressions
+    flags += ("--fatbin", "--no-compress", "--threads=0")  # older drivers lack newer compressions
     compile_kernels(ROOT / "cuda/kernels.cu", fatbin, *flags, *targets)
-    include = include_dir()
-    return [
-        f'-DHL_FATBIN="{fatbin}"',
-        f"-DHL_ARCHITECTURES={','.join(map(str, numbers))}",
-        f"-idirafter{include}",
-    ]

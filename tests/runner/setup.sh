@@ -52,16 +52,24 @@ find_mpi() {
 
 # Changes whenever what is built from these files would.
 fingerprint() {
-    find "$@" -type f ! -name '*.pyc' ! -name '*.so' ! -path '*.egg-info/*' -print0 |
-        sort -z | xargs -0 sha256sum | cat - <(env | grep '^HASHLAYER_' | sort) | sha256sum
+    {
+        find "$@" -type f ! -name '*.pyc' ! -name '*.so' ! -path '*.egg-info/*' -print0 |
+            sort -z | xargs -0 sha256sum
+        env | grep -E '^(HASHLAYER_|NVCC_|(CC|CXX|CFLAGS|CPPFLAGS|LDFLAGS)=)' | sort || true
+        python -VV
+        ${CC:-cc} --version
+        if has nvcc; then nvcc --version; fi
+    } | sha256sum
 }
 
-# build_wheel PYTHON FOLDER [PIP ARGUMENTS] builds from a clean copy, so that nothing stale gets in.
+# build_wheel PYTHON FOLDER [PIP ARGUMENTS] builds from a copy of the sources, so that builds with
+# different flags can run at once. The copy keeps its compiled files for the next build.
 build_wheel() {
     local python=$1 folder=$2
     shift 2
-    rm -rf "$folder"
     mkdir -p "$folder/source"
+    find "$folder" -mindepth 1 -maxdepth 1 ! -name source -exec rm -rf {} +
+    find "$folder/source" -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
     tar -c --exclude='*.so' --exclude=__pycache__ --exclude='*.egg-info' \
         pyproject.toml setup.py README.md MANIFEST.in csrc cuda python | tar -xC "$folder/source"
     "$python" -m pip wheel -q --no-deps -w "$folder" "$@" "$folder/source"
@@ -78,15 +86,19 @@ prepare() {
     find_mpi
 
     local now
-    now=$(fingerprint pyproject.toml setup.py csrc cuda python tests/standin)
+    now=$(fingerprint pyproject.toml setup.py csrc cuda python)
     if [[ $now != "$(cat "$WORK/env/built" 2>/dev/null)" ]]; then
         say "building"
         HASHLAYER_CFLAGS="-Werror ${HASHLAYER_CFLAGS:-}" build_wheel python "$WORK/wheel"
         pip install -q --force-reinstall --no-deps "$WORK"/wheel/*.whl
-        if with_cuda; then python tests/standin/build.py "$WORK/standin"; fi
         echo "$now" >"$WORK/env/built"
     fi
     if with_cuda; then
+        now=$(fingerprint tests/standin cuda csrc/hash csrc/ops/kernels.h $(find csrc -name arguments.h))
+        if [[ $now != "$(cat "$WORK/standin/built" 2>/dev/null)" ]]; then
+            python tests/standin/build.py "$WORK/standin"
+            echo "$now" >"$WORK/standin/built"
+        fi
         export LD_LIBRARY_PATH=$WORK/standin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     fi
     say "testing"
