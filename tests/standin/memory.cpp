@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
-#include <set>
 
 #include "standin.hpp"
 
@@ -23,7 +22,7 @@ struct Allocation {
 };
 
 auto &allocations = *new std::map<char *, Allocation>;
-auto &pinned = *new std::set<void *>;
+auto &pinned = *new std::map<void *, size_t>;
 
 size_t round_up(size_t size, size_t unit)
 {
@@ -70,6 +69,17 @@ CUresult with_memory(int device, const std::function<void()> &work)
         }
     }
     return intact ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+std::vector<ptx_range> reachable_memory(int device)
+{
+    std::vector<ptx_range> ranges;
+    for (auto &[data, a] : allocations)
+        if (a.device == device)
+            ranges.push_back({reinterpret_cast<uintptr_t>(data), a.size});
+    for (auto &[data, size] : pinned)
+        ranges.push_back({reinterpret_cast<uintptr_t>(data), size});
+    return ranges;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
@@ -119,7 +129,7 @@ CUresult cuMemHostAlloc(void **memory, size_t size, unsigned)
     if (CUresult refused = refuse_if_capturing())
         return refused;
     *memory = malloc(size);
-    pinned.insert(*memory);
+    pinned[*memory] = size;
     count_resource(1);
     return CUDA_SUCCESS;
 }

@@ -1,24 +1,22 @@
-// Modules and launches. Names and parameter sizes are those of the PTX in the image being loaded.
+// Modules and launches. All that is known of a kernel comes from the PTX in the image being loaded.
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <cstring>
-#include <string_view>
-#include <vector>
+#include <fstream>
+#include <sstream>
 
 #include "standin.hpp"
 
 struct CUmod_st {
     CUcontext context;
-    std::string_view ptx;
-};
-
-struct CUfunc_st {
-    CUcontext context;
-    const Kernel *kernel;
-    unsigned most_threads;
+    void *library;
 };
 
 namespace
 {
+
+constexpr uint32_t FATBIN_MAGIC = 0xba55ed50;
 
 struct FatbinHeader {
     uint32_t magic;
@@ -27,76 +25,82 @@ struct FatbinHeader {
 };
 
 struct FatbinEntry {
-    uint16_t kind, version; // 1 is PTX, 2 a cubin
+    enum : uint16_t { PTX = 1, CUBIN = 2 } kind;
+    uint16_t version;
     uint32_t header_size;
     uint64_t size;
     uint32_t unused[3], architecture;
 };
 
-// The number that follows the first `marker`, or 0.
-size_t number_after(std::string_view text, std::string_view marker)
+// Finds the fatbin's PTX, if a real GPU would find something in it to run.
+CUresult open_fatbin(const char *image, std::string &ptx)
 {
-    size_t at = text.find(marker);
-    return at == text.npos ? 0 : strtoul(text.data() + at + marker.size(), nullptr, 10);
+    auto *header = reinterpret_cast<const FatbinHeader *>(image);
+    if (reinterpret_cast<uintptr_t>(image) % 8 || header->magic != FATBIN_MAGIC)
+        return CUDA_ERROR_INVALID_IMAGE;
+    bool runs = false;
+    const char *next = image + header->header_size;
+    for (const char *end = next + header->size; next < end;) {
+        FatbinEntry entry;
+        memcpy(&entry, next, sizeof entry);
+        const char *code = next + entry.header_size;
+        next = code + entry.size;
+        unsigned own = unsigned(setting("STANDIN_ARCH", entry.architecture));
+        bool is_ptx = entry.kind == FatbinEntry::PTX;
+        runs |= entry.architecture <= own && (is_ptx || entry.architecture / 10 == own / 10);
+        if (is_ptx)
+            ptx.assign(code, strnlen(code, entry.size));
+    }
+    if (const char *path = getenv("STANDIN_PTX"))
+        ptx = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+    return runs ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
 } // namespace
 
+// The image is a fatbin, or PTX that starts with its version.
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     ENTER(context);
     if (CUresult refused = refuse_if_capturing())
         return refused;
-    auto *header = static_cast<const FatbinHeader *>(image);
-    if (reinterpret_cast<uintptr_t>(image) % 8 || header->magic != 0xba55ed50)
-        return CUDA_ERROR_INVALID_IMAGE;
-
-    std::string_view ptx;
-    bool runs = false;
-    const char *next = static_cast<const char *>(image) + header->header_size;
-    for (const char *end = next + header->size; next < end;) {
-        FatbinEntry entry;
-        memcpy(&entry, next, sizeof entry);
-        unsigned own = unsigned(setting("STANDIN_ARCH", entry.architecture));
-        runs |=
-            entry.architecture <= own && (entry.kind == 1 || entry.architecture / 10 == own / 10);
-        if (entry.kind == 1)
-            ptx = {next + entry.header_size, entry.size};
-        next += entry.header_size + entry.size;
-    }
-    if (!runs)
-        return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    *module = new CUmod_st{current_context(), ptx};
+    const char *bytes = static_cast<const char *>(image);
+    std::string ptx;
+    if (strncmp(bytes, ".version", 8) == 0)
+        ptx = bytes;
+    else if (CUresult refused = open_fatbin(bytes, ptx))
+        return refused;
+    void *library = compile_ptx(ptx);
+    if (!library)
+        return CUDA_ERROR_INVALID_PTX;
+    *module = new CUmod_st{current_context(), library};
     return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     ENTER(context);
-    size_t at = module->ptx.find(".entry " + std::string(name) + "(");
-    const Kernel *kernel = find_kernel(name);
-    if (at == module->ptx.npos || !kernel)
+    std::string symbol = std::string("ptx_kernel_") + name;
+    auto *code = static_cast<const ptx_kernel *>(dlsym(module->library, symbol.c_str()));
+    if (!code)
         return CUDA_ERROR_NOT_FOUND;
-    std::string_view head = module->ptx.substr(at, module->ptx.find('{', at) - at);
-    if (head.find("_param_1") != head.npos ||
-        number_after(head, "_param_0[") != kernel->parameter_size)
+    if (code->parameter_size > MAX_PARAMETER_SIZE)
         return CUDA_ERROR_INVALID_IMAGE;
-    *function = new CUfunc_st{module->context, kernel, unsigned(number_after(head, ".maxntid"))};
+    *function = new Kernel{module->context, name, code};
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
+CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
                         unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared,
                         CUstream stream, void **parameters, void **extra)
 {
     ENTER(context);
-    if (function->context != current_context())
+    if (kernel->context != current_context())
         return CUDA_ERROR_INVALID_HANDLE;
-    if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > function->most_threads ||
+    if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > kernel->code->most_threads ||
         blocks_y * blocks_z * threads_y * threads_z != 1 || shared || extra)
         return CUDA_ERROR_INVALID_VALUE;
-    const Kernel *kernel = function->kernel;
     const char *bytes = static_cast<const char *>(parameters[0]);
-    std::vector<char> copy(bytes, bytes + kernel->parameter_size);
-    return enqueue(stream, [=] { kernel->run(copy.data(), blocks, threads); });
+    std::vector<char> parameter(bytes, bytes + kernel->code->parameter_size);
+    return enqueue(stream, [=] { run_grid(*kernel, parameter, blocks, threads); });
 }

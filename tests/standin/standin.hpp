@@ -1,10 +1,16 @@
-// A stand-in libcuda.so.1, for testing the host's side of the GPU code with no GPU.
+// A stand-in libcuda.so.1, for testing the GPU code with no GPU.
 //
-// It is as unforgiving as the driver's contract allows: work runs only when something waits for it,
-// the host cannot read device memory, and a call without the right context fails. Environment:
+// It runs the PTX of the image that it is given, and is as unforgiving as the driver's contract
+// allows: work runs only when something waits for it, the host cannot read device memory, and a
+// call without the right context fails. These variables steer it:
 //
-//   STANDIN_DEVICES (2)   STANDIN_VERSION (cuda.h's)   STANDIN_ARCH (that of the image's first
-//   cubin) STANDIN_INIT_ERROR (0)   STANDIN_MEMORY (bytes on each device)
+//   STANDIN_DEVICES     how many GPUs there are (2)
+//   STANDIN_MEMORY      the bytes on each (4 GiB)
+//   STANDIN_ARCH        their architecture (one that the image has)
+//   STANDIN_VERSION     the driver's CUDA version (that of cuda.h)
+//   STANDIN_INIT_ERROR  what cuInit returns (0)
+//   STANDIN_PTX         a file of PTX to run in place of a fatbin's own
+//   STANDIN_RCP_ULPS    how far rcp.approx is from the nearest float (0)
 #pragma once
 
 #include <cuda.h>
@@ -13,6 +19,10 @@
 #include <functional>
 #include <mutex>
 #include <string>
+#include <string_view>
+#include <vector>
+
+#include "ptx/kernel.h"
 
 struct CUctx_st {
     int device;
@@ -45,10 +55,21 @@ CUresult refuse_if_capturing();
 // Runs `work` with the device's memory mapped, and reports a write beside an allocation.
 CUresult with_memory(int device, const std::function<void()> &work);
 
-struct Kernel {
-    const char *name;
-    size_t parameter_size;
-    void (*run)(const void *parameter, unsigned blocks, unsigned threads);
-};
+// What a kernel on the device may touch: the device's allocations, and pinned host memory.
+std::vector<ptx_range> reachable_memory(int device);
 
-const Kernel *find_kernel(const std::string &name);
+constexpr size_t MAX_PARAMETER_SIZE = 4096; // on drivers before CUDA 12.1
+
+struct CUfunc_st {
+    CUcontext context;
+    std::string name;
+    const ptx_kernel *code;
+};
+using Kernel = CUfunc_st;
+
+// A dlopen handle for the module's kernels. On failure it is null, and stderr has the reason.
+void *compile_ptx(std::string_view ptx);
+
+// A fault in a thread ends the grid, and becomes the sticky error of the kernel's context.
+void run_grid(const Kernel &kernel, const std::vector<char> &parameter, unsigned blocks,
+              unsigned threads);

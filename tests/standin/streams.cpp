@@ -70,7 +70,8 @@ void reach(CUevent_st event)
         for (CUevent_st earlier : step.after)
             reach(earlier);
         if (step.work && !stream->context->sticky)
-            stream->context->sticky = with_memory(stream->context->device, step.work);
+            if (CUresult fault = with_memory(stream->context->device, step.work))
+                stream->context->sticky = fault;
         stream->steps.pop_front();
     }
 }
