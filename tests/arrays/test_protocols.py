@@ -89,6 +89,33 @@ def test_result_goes_through_the_librarys_from_dlpack(monkeypatch):
 
 
 @pytest.mark.gpu
+def test_a_cudf_series_gives_a_device_array(monkeypatch):
+    """The imitation has only the interface, and its library's from_dlpack() takes capsules."""
+    library = types.SimpleNamespace(from_dlpack=hl._core.from_dlpack)
+    monkeypatch.setitem(sys.modules, "cudf", library)
+    series = type("Series", (InterfaceArray,), {"__module__": "cudf.core.series"})
+    values, ids = np.arange(5.0), np.arange(5)
+    hashes, buckets = hl.uniform_hash(series(values)), hl.ids.bucket(series(ids), 100, salt="a")
+    assert type(hashes) is type(buckets) is hl.DeviceArray
+    assert_same_bits(hashes, expected(values))
+    assert buckets.numpy().tolist() == [hl.reference.ids.bucket(i, 100, salt="a") for i in range(5)]
+
+
+@pytest.mark.gpu
+def test_a_producer_that_refuses_streams_as_tensorflow_does():
+    class EagerTensor(DLPackArray):
+        def __dlpack__(self, *, stream=None, max_version=None):
+            if stream is not None:
+                raise RuntimeError("a stream is not supported")
+            self.buffer.stream.run("cuStreamSynchronize")
+            return super().__dlpack__(stream=-1)
+
+    x = EagerTensor(np.zeros(100))
+    x.buffer.fill_late(0x3F)
+    assert_same_bits(hl.uniform_hash(x), expected(x.host))
+
+
+@pytest.mark.gpu
 @each_producer
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)

@@ -112,6 +112,25 @@ def test_module_compiles_whole_and_has_a_zero_gradient(torch):
         assert torch.equal(torch.autograd.grad(y.sum(), x)[0], torch.zeros(4, 6))
 
 
+@pytest.mark.filterwarnings("ignore:Dynamo")
+@pytest.mark.parametrize("in_place", [False, True])
+def test_compile_records_nothing_of_the_adapter(torch, in_place):
+    recorded, x = [], torch.randn(4)
+
+    def backend(graph, _inputs):
+        recorded.extend(node.name for node in graph.graph.nodes if node.op.startswith("call"))
+        return graph
+
+    def function(x):
+        y = x + 1
+        return hl.uniform_hash(y, out=y if in_place else None) * 2
+
+    torch.compiler.reset()
+    result = torch.compile(function, backend=backend)(x)
+    assert_same_bits(result.numpy(), expected(x.numpy() + 1) * 2)
+    assert len(recorded) == 2, recorded  # the addition and the multiplication
+
+
 def test_operator_under_vmap(torch):
     x = torch.randn(4, 6)
     assert_same_bits(torch.vmap(hl.torch.uniform_hash, 1)(x).numpy(), expected(x.numpy().T))

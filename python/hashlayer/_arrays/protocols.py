@@ -16,19 +16,21 @@ _GPU_DEVICE_TYPES = (2, 13)  # CUDA and CUDA managed
 
 
 def from_dlpack(x: Any) -> Native:
-    """The handshake has the producer make our stream wait for its own."""
+    """Borrows `x`. Given our stream, the producer makes it wait for the work that is pending."""
     stream = _LEGACY_STREAM if x.__dlpack_device__()[0] in _GPU_DEVICE_TYPES else None
     try:
         capsule = x.__dlpack__(stream=stream, max_version=(1, 0))
-    except TypeError:  # older than DLPack 1
+    except TypeError:  # The producer is older than DLPack 1.
         capsule = x.__dlpack__(stream=stream)
+    except RuntimeError:  # TensorFlow takes no stream, and finishes its work before it exports.
+        capsule = x.__dlpack__(stream=None)
     return _core.from_dlpack(capsule)
 
 
 def from_interface(
     x: object, interface: dict[str, Any], ordinal: int = -1, *, ordered: bool = False
 ) -> _core.DeviceArray:
-    """Work will go on the producer's own stream, if it names one."""
+    """Borrows `x`. Work on it will go on the producer's own stream, if it names one."""
     if interface.get("mask") is not None:
         raise TypeError("a GPU array with a mask is not supported: pass its data alone")
     if interface.get("stream") == 0:
@@ -85,9 +87,12 @@ class Producer(Kind):
     def finish(self, x: Any, result: Any) -> Any:
         if not hasattr(x, "__dlpack__") and isinstance(result, np.ndarray):
             return result
-        if hasattr(x, "__array_namespace__"):
-            library = x.__array_namespace__()
-        else:
-            library = sys.modules.get(type(x).__module__.partition(".")[0])
+        package = type(x).__module__.partition(".")[0]
+        if package == "cudf":
+            # Its from_dlpack() takes only capsules, and gives a Series a new index, by which an
+            # assignment would misalign the rows. A plain array is assigned by position.
+            return result
+        has_namespace = hasattr(x, "__array_namespace__")
+        library = x.__array_namespace__() if has_namespace else sys.modules.get(package)
         convert = getattr(library, "from_dlpack", None)
         return result if convert is None else convert(result)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from hashlayer import _core
 from hashlayer._arrays.kind import DType, Kind, Native, Shape
@@ -11,6 +12,7 @@ from hashlayer._arrays.kind import DType, Kind, Native, Shape
 _NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
 _TO_NUMPY = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
 _TO_TORCH = {dtype: torch_dtype for torch_dtype, dtype in _TO_NUMPY.items()}
+_untraced: Any = torch.compiler.disable
 
 # The public call builds a Stream object, which takes as long as a launch.
 _current_stream = getattr(
@@ -48,7 +50,13 @@ def _lend(x: torch.Tensor) -> Native:
 
 
 class Tensor(Kind):
+    """Each method steps out of torch.compile, which would otherwise put the allocation of a result
+    in a graph without its filling. As a decorator, disable() would import Dynamo, taking seconds.
+    """
+
     def borrow(self, x: Any) -> Native:
+        if is_dynamo_compiling():
+            return _untraced(self.borrow)(x)
         _check(x)
         try:
             return _lend(x.detach().resolve_neg() if x.is_neg() else x)
@@ -61,6 +69,8 @@ class Tensor(Kind):
             ) from error
 
     def borrow_out(self, out: Any) -> Native:
+        if is_dynamo_compiling():
+            return _untraced(self.borrow_out)(out)
         _check(out)
         if out.requires_grad and torch.is_grad_enabled():
             raise ValueError("out requires grad: write it under torch.no_grad(), or detach it")
@@ -69,12 +79,16 @@ class Tensor(Kind):
         return _lend(out)
 
     def wrote(self, out: Any, x: Any) -> None:
-        if not out.is_inference():  # so that autograd notices if it had saved the old values
+        if is_dynamo_compiling():
+            _untraced(self.wrote)(out, x)
+        elif not out.is_inference():  # so that autograd notices if it had saved the old values
             torch.autograd.graph.increment_version(out)
 
     def empty(
         self, x: Any, source: Native, shape: Shape | None, dtype: DType | None
     ) -> tuple[Any, Native]:
+        if is_dynamo_compiling():
+            return _untraced(self.empty)(x, source, shape, dtype)
         wanted = x.dtype if dtype is None else _TO_TORCH[dtype]
         if shape is not None:
             result = x.new_empty(shape, dtype=wanted)

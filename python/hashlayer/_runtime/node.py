@@ -7,35 +7,33 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-# Open MPI, MPICH and Intel MPI, MVAPICH, Cray PALS, torchrun, and last Slurm, inside which the
-# others may be running.
-_LOCAL_RANKS = (
-    "OMPI_COMM_WORLD_LOCAL_RANK",
-    "MPI_LOCALRANKID",
-    "MV2_COMM_WORLD_LOCAL_RANK",
-    "PALS_LOCAL_RANKID",
-    "LOCAL_RANK",
-    "SLURM_LOCALID",
-)
-_LOCAL_SIZES = (
-    "OMPI_COMM_WORLD_LOCAL_SIZE",
-    "MPI_LOCALNRANKS",
-    "MV2_COMM_WORLD_LOCAL_SIZE",
-    "PALS_LOCAL_SIZE",
-    "LOCAL_WORLD_SIZE",
-    "SLURM_STEP_TASKS_PER_NODE",
-)
+# Where launchers put a process's rank on its node, and the number of ranks there. A launcher
+# inherits the variables of the one that started it, so the innermost comes first.
+_LAUNCHERS = {
+    "LOCAL_RANK": "LOCAL_WORLD_SIZE",  # torchrun
+    "OMPI_COMM_WORLD_LOCAL_RANK": "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALRANKID": "MPI_LOCALNRANKS",  # MPICH and Intel MPI
+    "MV2_COMM_WORLD_LOCAL_RANK": "MV2_COMM_WORLD_LOCAL_SIZE",
+    "PALS_LOCAL_RANKID": "PALS_LOCAL_SIZE",
+}
 
 
 def _first_number(*variables: str) -> int | None:
-    """The number that begins the first of them to have one. Some hold lists, as in "4(x2),3"."""
+    """The number that begins the first variable to have one. Some hold lists, as in "4(x2),3"."""
     found = (re.match(r"\s*([0-9]{1,9})", os.environ.get(name, "")) for name in variables)
     return next((int(match[1]) for match in found if match), None)
 
 
 def own_gpu(count: int) -> int:
-    """Ranks on one node take its `count` GPUs in turn."""
-    return (_first_number(*_LOCAL_RANKS) or 0) % count
+    """Ranks on one node take its `count` GPUs in turn. Flux may run inside Slurm."""
+    return (_first_number(*_LAUNCHERS, "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID") or 0) % count
+
+
+def _ranks_on_node() -> int:
+    """Flux states only the size of the whole job, which it spreads evenly over the nodes."""
+    flux = (_first_number("FLUX_JOB_SIZE") or 0) / (_first_number("FLUX_JOB_NNODES") or 1)
+    slurm = _first_number("SLURM_STEP_TASKS_PER_NODE")
+    return _first_number(*_LAUNCHERS.values()) or math.ceil(flux) or slurm or 1
 
 
 def _quotas(root: Path) -> Iterator[float]:
@@ -55,7 +53,7 @@ def _quotas(root: Path) -> Iterator[float]:
 
 
 def default_threads(most: int, root: Path = Path("/")) -> int:
-    """HASHLAYER_NUM_THREADS, or else as many as can run without crowding anyone."""
+    """HASHLAYER_NUM_THREADS, or else this rank's share of the CPUs that its launcher may use."""
     if asked := os.environ.get("HASHLAYER_NUM_THREADS", "").strip():
         if not (asked.isdecimal() and 1 <= int(asked) <= most):
             raise ValueError(f"HASHLAYER_NUM_THREADS must be from 1 to {most}, not {asked!r}")
@@ -67,5 +65,5 @@ def default_threads(most: int, root: Path = Path("/")) -> int:
         shared = len(own | os.sched_getaffinity(os.getppid()))
     with contextlib.suppress(OSError):
         shared = min([shared, *map(math.ceil, _quotas(root))])
-    share = shared // (_first_number(*_LOCAL_SIZES) or 1)
+    share = shared // _ranks_on_node()
     return max(1, min(len(own), share, _first_number("OMP_NUM_THREADS") or most, most))
