@@ -65,7 +65,9 @@ CUresult admit(const char *function, Needs needs)
         return CUDA_ERROR_NOT_INITIALIZED;
     if (needs != Needs::context)
         return CUDA_SUCCESS;
-    return current_context() ? current_context()->sticky : CUDA_ERROR_INVALID_CONTEXT;
+    if (!current_context())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return current_context()->id ? current_context()->sticky : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 // Makes one later call of `function` fail.
@@ -174,8 +176,51 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     ENTER(init);
     if (!exists(device))
         return CUDA_ERROR_INVALID_DEVICE;
-    contexts[device].device = device;
+    static unsigned long long last_id;
     *context = &contexts[device];
+    contexts[device].device = device;
+    contexts[device].retains++;
+    if (!contexts[device].id)
+        contexts[device].id = ++last_id;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device)
+{
+    ENTER(init);
+    if (!exists(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    release_memory(device);
+    contexts[device].id = 0;
+    contexts[device].sticky = CUDA_SUCCESS;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device)
+{
+    ENTER(init);
+    if (!exists(device) || contexts[device].retains == 0)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return --contexts[device].retains ? CUDA_SUCCESS : cuDevicePrimaryCtxReset(device);
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
+{
+    ENTER(init);
+    if (!exists(device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    *flags = 0;
+    *active = contexts[device].id != 0;
+    return CUDA_SUCCESS;
+}
+
+// The real driver leaves this call undefined on a destroyed context, so this one aborts.
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
+{
+    ENTER(init);
+    if (!context->id)
+        abort();
+    *id = context->id;
     return CUDA_SUCCESS;
 }
 

@@ -22,7 +22,7 @@ struct Allocation {
 };
 
 auto &allocations = *new std::map<char *, Allocation>;
-auto &pinned = *new std::map<void *, size_t>;
+auto &pinned = *new std::map<char *, Allocation>;
 
 size_t round_up(size_t size, size_t unit)
 {
@@ -77,9 +77,24 @@ std::vector<ptx_range> reachable_memory(int device)
     for (auto &[data, a] : allocations)
         if (a.device == device)
             ranges.push_back({reinterpret_cast<uintptr_t>(data), a.size});
-    for (auto &[data, size] : pinned)
-        ranges.push_back({reinterpret_cast<uintptr_t>(data), size});
+    for (auto &[data, a] : pinned)
+        ranges.push_back({reinterpret_cast<uintptr_t>(data), a.size});
     return ranges;
+}
+
+// The addresses stay reserved, so that any later use of them faults.
+void release_memory(int device)
+{
+    for (auto *kind : {&allocations, &pinned}) {
+        for (auto next = kind->begin(); next != kind->end();) {
+            auto each = next++;
+            if (each->second.device == device) {
+                mprotect(each->second.pages, each->second.mapped, PROT_NONE);
+                kind->erase(each);
+                count_resource(-1);
+            }
+        }
+    }
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
@@ -128,8 +143,9 @@ CUresult cuMemHostAlloc(void **memory, size_t size, unsigned)
     ENTER(context);
     if (CUresult refused = refuse_if_capturing())
         return refused;
-    *memory = malloc(size);
-    pinned[*memory] = size;
+    size_t mapped = round_up(size, page);
+    char *pages = static_cast<char *>(*memory = aligned_alloc(page, mapped));
+    pinned[pages] = {current_context()->device, pages, mapped, size};
     count_resource(1);
     return CUDA_SUCCESS;
 }
@@ -137,7 +153,7 @@ CUresult cuMemHostAlloc(void **memory, size_t size, unsigned)
 CUresult cuMemFreeHost(void *memory)
 {
     ENTER(context);
-    if (!pinned.erase(memory))
+    if (!pinned.erase(static_cast<char *>(memory)))
         return CUDA_ERROR_INVALID_VALUE;
     free(memory);
     count_resource(-1);

@@ -77,6 +77,15 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     return CUDA_SUCCESS;
 }
 
+CUresult cuModuleUnload(CUmodule module)
+{
+    ENTER(context);
+    if (module->context != current_context())
+        return CUDA_ERROR_INVALID_HANDLE;
+    delete module;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     ENTER(context);

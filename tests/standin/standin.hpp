@@ -27,6 +27,8 @@
 struct CUctx_st {
     int device;
     CUresult sticky; // a fault in earlier work, which every later call reports
+    int retains;
+    unsigned long long id; // 0 while it is inactive; a reset keeps the handle, but not the ID
 };
 
 long setting(const char *name, long otherwise);
@@ -54,6 +56,9 @@ CUresult refuse_if_capturing();
 
 // Runs `work` with the device's memory mapped, and reports a write beside an allocation.
 CUresult with_memory(int device, const std::function<void()> &work);
+
+// Frees all that the device's context has allocated, pinned host memory included.
+void release_memory(int device);
 
 // What a kernel on the device may touch: the device's allocations, and pinned host memory.
 std::vector<ptx_range> reachable_memory(int device);
