@@ -80,3 +80,16 @@ int hl_column_locate(const hl_column *column, int64_t first, int count, const ch
            : width == 4 ? look_up(column, 4, count, entries)
                         : look_up(column, 8, count, entries);
 }
+
+hl_column hl_column_of_view(hl_view *view, hl_column_kind kind)
+{
+    hl_view_coalesce(view);
+    return (hl_column){
+        .kind = kind,
+        .count = hl_view_size(view),
+        .width = view->itemsize,
+        .bytes = hl_view_size(view) * view->itemsize,
+        .entries = view->data,
+        .view = hl_view_is_dense(view) ? NULL : view,
+    };
+}

@@ -50,6 +50,9 @@ typedef struct hl_column {
     int64_t buffer_count;
 } hl_column;
 
+/* The column of a host view's entries, in C order. It coalesces the view, and may refer to it. */
+hl_column hl_column_of_view(hl_view *view, hl_column_kind kind);
+
 /* Why an ID cannot be hashed. */
 typedef enum {
     HL_ID_FINE,

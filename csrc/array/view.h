@@ -6,12 +6,13 @@
 #include <stdint.h>
 
 enum { HL_MAX_DIMS = 64 }; /* NumPy's limit */
+enum { HL_BFLOAT = 'E' };  /* the kind of bfloat16, for which NumPy has no letter */
 enum { HL_HOST = -1 };     /* a place that is not a CUDA device's ordinal */
 
 typedef struct {
     char *data;       /* the entry whose indices are all 0, at any alignment */
     int place;        /* HL_HOST, or a CUDA device's ordinal */
-    char kind;        /* NumPy's letter for the dtype: 'f', 'i', 'u', 'b', ... */
+    char kind;        /* NumPy's letter for the dtype: 'f', 'i', 'u', 'b', ...; or HL_BFLOAT */
     bool swapped;     /* the entries' bytes are in the other order */
     int64_t itemsize; /* in bytes */
     int ndim;

@@ -20,8 +20,8 @@ typedef struct {
     hl_task *task;
     void *context;
     int64_t total; /* items */
-    int64_t
-        grain; /* items worth waking a thread for, about 50 us. Pieces begin at its multiples. */
+    int64_t grain; /* items worth waking a thread for: about 50 us. Pieces begin at multiples. */
+    bool is_long;  /* even one grain takes long enough that the caller should release the GIL */
 } hl_job;
 
 /*

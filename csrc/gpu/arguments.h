@@ -1,4 +1,5 @@
-/* What all kernels' arguments are made of. The headers of this folder are valid C and CUDA. */
+/* What all kernels' arguments are made of. Like each operation's arguments.h, it is valid C and
+ * CUDA. */
 #ifndef HL_GPU_ARGUMENTS_H
 #define HL_GPU_ARGUMENTS_H
 
@@ -15,5 +16,12 @@ typedef struct {
         int64_t length, stride; /* the stride is in bytes */
     } dims[HL_GPU_MAX_DIMS];
 } hl_strided;
+
+/* Two arrays with the same number of entries, for a kernel that makes each from its partner. */
+typedef struct {
+    hl_strided in, out;
+    int64_t count;
+    int64_t itemsize; /* 1, 2, 4 or 8 */
+} hl_strided_pair;
 
 #endif

@@ -11,13 +11,19 @@ enum { BLOCKS_PER_MULTIPROCESSOR = 256 };
 typedef struct {
     CUcontext context;
     CUmodule module;
-    CUfunction kernels[HL_KERNEL_COUNT];
     int multiprocessors;
     atomic_bool ready;
 } device_state;
 
 static device_state devices[HL_MAX_DEVICES];
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+static hl_kernel *kernels; /* the list is complete before any other function here is called */
+
+void hl_gpu_enlist(hl_kernel *kernel)
+{
+    kernel->next = kernels;
+    kernels = kernel;
+}
 
 static hl_gpu_status check_ordinal(int device)
 {
@@ -51,18 +57,19 @@ static CUstreamCaptureMode relax_capture(void)
     return mode;
 }
 
-/* All of them now: a driver that loads lazily would else do it in the middle of a capture. */
-static hl_gpu_status load_kernels(device_state *state)
+/* Fetches every kernel now, since a driver that loads lazily might otherwise do so in a capture. */
+static hl_gpu_status load_kernels(int device, device_state *state)
 {
-#define NAME(name, type) #name,
-    static const char *const names[HL_KERNEL_COUNT] = {HL_KERNELS(NAME)};
     if (!state->module) {
         CUmodule module;
         HL_TRY(HL_CALL(cuModuleLoadData, &module, hl_gpu_image));
         state->module = module;
     }
-    for (int k = 0; k < HL_KERNEL_COUNT; k++)
-        HL_TRY(HL_CALL(cuModuleGetFunction, &state->kernels[k], state->module, names[k]));
+    for (hl_kernel *kernel = kernels; kernel; kernel = kernel->next) {
+        CUfunction function;
+        HL_TRY(HL_CALL(cuModuleGetFunction, &function, state->module, kernel->name));
+        kernel->functions[device] = function;
+    }
     return HL_GPU_SUCCESS;
 }
 
@@ -80,7 +87,7 @@ static hl_gpu_status load_device(int device, device_state *state)
     }
     HL_TRY(HL_CALL(cuCtxPushCurrent_v2, state->context));
     CUstreamCaptureMode mode = relax_capture();
-    hl_gpu_status status = load_kernels(state);
+    hl_gpu_status status = load_kernels(device, state);
     hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
     return hl_device_leave(status);
 }
@@ -97,6 +104,13 @@ hl_gpu_status hl_gpu_prepare(int device)
     }
     pthread_mutex_unlock(&loading);
     return status;
+}
+
+hl_gpu_status hl_gpu_multiprocessors(int device, int *count)
+{
+    HL_TRY(hl_gpu_prepare(device));
+    *count = devices[device].multiprocessors;
+    return HL_GPU_SUCCESS;
 }
 
 hl_gpu_status hl_device_enter(int device)
@@ -155,18 +169,17 @@ hl_gpu_status hl_gpu_synchronize(int device)
     return hl_device_leave(hl_driver_status(hl_driver.cuCtxSynchronize(), "cuCtxSynchronize"));
 }
 
-hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, hl_kernel kernel, const void *args, int64_t threads)
+hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, const hl_kernel *kernel, const void *args,
+                            int64_t threads)
 {
-    if (threads == 0)
-        return hl_gpu_prepare(queue.device);
     HL_TRY(hl_device_enter(queue.device));
     const device_state *state = &devices[queue.device];
     int64_t wanted = (threads - 1) / HL_BLOCK + 1;
     int64_t most = BLOCKS_PER_MULTIPROCESSOR * state->multiprocessors;
     unsigned blocks = (unsigned)(wanted < most ? wanted : most);
     void *parameters[] = {(void *)args};
-    return hl_device_leave(HL_CALL(cuLaunchKernel, state->kernels[kernel], blocks, 1, 1, HL_BLOCK,
-                                   1, 1, 0, (CUstream)queue.stream, parameters, NULL));
+    return hl_device_leave(HL_CALL(cuLaunchKernel, kernel->functions[queue.device], blocks, 1, 1,
+                                   HL_BLOCK, 1, 1, 0, (CUstream)queue.stream, parameters, NULL));
 }
 
 hl_gpu_status hl_gpu_zero(hl_gpu_queue queue, char *memory, int64_t bytes)

@@ -50,16 +50,6 @@ hl_gpu_status hl_driver_status(CUresult result, const char *call);
 
 #define HL_CALL(symbol, ...) hl_driver_status(hl_driver.symbol(__VA_ARGS__), #symbol)
 
-/* Returns from a function whose result is a status, unless `call` succeeds. */
-#define HL_TRY(call)                                                                               \
-    do {                                                                                           \
-        hl_gpu_status tried = (call);                                                              \
-        if (tried.fault)                                                                           \
-            return tried;                                                                          \
-    } while (0)
-
-enum { HL_MAX_DEVICES = 64 };
-
 /* Makes a device's context current. After a success, hl_device_leave() must follow. */
 hl_gpu_status hl_device_enter(int device);
 

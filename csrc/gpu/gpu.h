@@ -6,7 +6,7 @@
 #define HL_GPU_GPU_H
 
 #include "array/view.h"
-#include "ops/kernels.h"
+#include "gpu/arguments.h"
 
 typedef enum {
     HL_GPU_OK,
@@ -33,6 +33,16 @@ typedef struct {
 
 #define HL_GPU_SUCCESS ((hl_gpu_status){HL_GPU_OK, 0, 0})
 
+/* Returns from a function whose result is a status, unless `call` succeeds. */
+#define HL_TRY(call)                                                                               \
+    do {                                                                                           \
+        hl_gpu_status tried = (call);                                                              \
+        if (tried.fault)                                                                           \
+            return tried;                                                                          \
+    } while (0)
+
+enum { HL_MAX_DEVICES = 64 };
+
 /* Where work goes: a stream of a device's primary context. */
 typedef struct {
     int device;
@@ -41,10 +51,25 @@ typedef struct {
 
 enum { HL_LEGACY_STREAM = 1 };
 
-/* Kernel `name` is launched as `name##_kernel`. */
-#define HL_ENUMERATE(name, type) name##_kernel,
-typedef enum { HL_KERNELS(HL_ENUMERATE) HL_KERNEL_COUNT } hl_kernel;
-#undef HL_ENUMERATE
+/* A kernel of the embedded module, and its handle on each device that has been prepared. */
+typedef struct hl_kernel {
+    const char *name;
+    struct hl_kernel *next;
+    void *functions[HL_MAX_DEVICES];
+} hl_kernel;
+
+/*
+ * Defines the hl_kernel `name` beside its launcher. It joins a list as the extension is loaded, so
+ * that a device's first use can fetch every kernel. `type` is its argument's, for the reader.
+ */
+#define HL_DEFINE_KERNEL(name, type)                                                               \
+    static hl_kernel name = {#name, 0, {0}};                                                       \
+    __attribute__((constructor)) static void name##_enlist(void)                                   \
+    {                                                                                              \
+        hl_gpu_enlist(&(name));                                                                    \
+    }
+
+void hl_gpu_enlist(hl_kernel *kernel);
 
 /* What was built. Versions are 1000 * major + 10 * minor. */
 extern const int hl_gpu_toolkit_version; /* 0 in a build without CUDA */
@@ -63,6 +88,9 @@ const char *hl_gpu_error_name(int code);
 /* Loads the kernels, as the first use of a device does. */
 hl_gpu_status hl_gpu_prepare(int device);
 
+/* How many multiprocessors a device has, for a launcher that sizes its own grid. */
+hl_gpu_status hl_gpu_multiprocessors(int device, int *count);
+
 hl_gpu_status hl_gpu_locate(const void *memory, int *device);
 hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory);
 
@@ -74,8 +102,9 @@ void hl_gpu_free(int device, char *memory);
 hl_gpu_status hl_gpu_wait(hl_gpu_queue queue);
 hl_gpu_status hl_gpu_synchronize(int device);
 
-/* These only queue work, with no allocation and no wait, so a graph can capture them. */
-hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, hl_kernel kernel, const void *args,
+/* These only queue work, with no allocation and no wait, so a graph can capture them. A launch
+ * needs at least one thread. */
+hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, const hl_kernel *kernel, const void *args,
                             int64_t threads);
 hl_gpu_status hl_gpu_zero(hl_gpu_queue queue, char *memory, int64_t bytes);
 

@@ -10,7 +10,8 @@
 #define HL_KERNELS(X) \
     HL_IDS_KERNELS(X) \
     HL_TABLE_KERNELS(X) \
-    HL_ENTRYWISE_KERNELS(X)
+    HL_UNIFORM_KERNELS(X) \
+    X(hl_copy_strided, hl_strided_pair)
 /* clang-format on */
 
 #endif

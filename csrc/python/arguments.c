@@ -1,5 +1,7 @@
-/* Vectorcall arguments. CPython's own parser for them is private, and a tuple and dict are slow. */
+/* Arguments: tuples of ints, and vectorcalls, for which CPython's own parser is private. */
 #include "python/module.h"
+
+#include "array/view.h"
 
 static int find_parameter(const hl_py_signature *signature, PyObject *keyword)
 {
@@ -39,4 +41,25 @@ int hl_py_parse(const hl_py_signature *signature, PyObject *const *args, Py_ssiz
         }
     }
     return 0;
+}
+
+PyObject *hl_py_tuple(const int64_t *values, int count)
+{
+    return PyArray_IntTupleFromIntp(count, values);
+}
+
+int hl_py_numbers(PyObject *tuple, int64_t *numbers)
+{
+    if (!PyTuple_Check(tuple) || PyTuple_GET_SIZE(tuple) > HL_MAX_DIMS) {
+        PyErr_Format(PyExc_ValueError, "expected a tuple of at most %d ints, not %R", HL_MAX_DIMS,
+                     tuple);
+        return -1;
+    }
+    int count = (int)PyTuple_GET_SIZE(tuple);
+    for (int i = 0; i < count; i++) {
+        numbers[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, i));
+        if (numbers[i] == -1 && PyErr_Occurred())
+            return -1;
+    }
+    return count;
 }

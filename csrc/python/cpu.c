@@ -15,7 +15,7 @@ int hl_py_threads(hl_py_state *state)
     int threads = chosen_threads ? chosen_threads : default_threads;
     if (threads)
         return threads;
-    PyObject *count = hl_py_seam(state, "_runtime.node.default_threads", "(i)", HL_MAX_THREADS);
+    PyObject *count = hl_py_call(state, hl_callback_default_threads, "(i)", HL_MAX_THREADS);
     if (!count)
         return -1;
     default_threads = threads = (int)PyLong_AsLong(count);
@@ -37,7 +37,7 @@ bool hl_py_handle_signals(void *context)
 
 int hl_py_run(hl_py_state *state, const hl_job *job)
 {
-    if (job->total <= job->grain) {
+    if (job->total <= job->grain && !job->is_long) {
         if (job->total > 0)
             job->task(job->context, 0, job->total);
         return 0;

@@ -7,7 +7,7 @@
 #include "cpu/pool.h"
 
 /*
- * Runs a job: here and now if it is within one grain, else on the pool with the GIL released.
+ * Runs a job: here and now if it is short, else on the pool with the GIL released.
  * Returns -1 with an exception set if a signal's handler raised, as Ctrl-C's does.
  */
 int hl_py_run(hl_py_state *state, const hl_job *job);

@@ -74,7 +74,7 @@ static int own_gpu(hl_py_state *state, int *device)
     int version, count;
     if (open_driver(state, &version, &count) < 0)
         return -1;
-    PyObject *ordinal = hl_py_seam(state, "_runtime.node.own_gpu", "(i)", count);
+    PyObject *ordinal = hl_py_call(state, hl_callback_own_gpu, "(i)", count);
     if (!ordinal)
         return -1;
     *device = (int)PyLong_AsLong(ordinal);
@@ -147,15 +147,20 @@ static PyObject *gpu_describe(PyObject *module, PyObject *ordinal)
                          (unsigned long long)gpu.memory);
 }
 
+int hl_py_on_device(hl_py_state *state, hl_gpu_status (*call)(int), int device)
+{
+    hl_gpu_status status;
+    HL_PY_GPU_CALL(status, call(device));
+    return hl_py_gpu_check(state, status, device);
+}
+
 static PyObject *call_on_device(PyObject *module, PyObject *ordinal, hl_gpu_status (*call)(int))
 {
     int device;
-    hl_gpu_status status;
-    if (!PyArg_Parse(ordinal, "i", &device))
+    if (!PyArg_Parse(ordinal, "i", &device) ||
+        hl_py_on_device(hl_py_module_state(module), call, device) < 0)
         return NULL;
-    HL_PY_GPU_CALL(status, call(device));
-    return hl_py_gpu_check(hl_py_module_state(module), status, device) < 0 ? NULL
-                                                                           : Py_NewRef(Py_None);
+    Py_RETURN_NONE;
 }
 
 static PyObject *gpu_prepare(PyObject *module, PyObject *ordinal)

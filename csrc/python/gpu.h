@@ -1,8 +1,8 @@
-/* Naming GPUs, raising their faults, and ordering work on arrays that live on them. */
+/* Naming and choosing GPUs, and raising their faults. */
 #ifndef HL_PYTHON_GPU_H
 #define HL_PYTHON_GPU_H
 
-#include "python/arrays/intake.h"
+#include "python/module.h"
 
 #include "gpu/gpu.h"
 
@@ -32,19 +32,7 @@ int hl_py_gpu_check(hl_py_state *state, hl_gpu_status status, int device);
         PyEval_RestoreThread(detached_thread);                                                     \
     } while (0)
 
-/* Queues work on `queue`. It is called without the GIL. */
-typedef hl_gpu_status hl_py_work(hl_gpu_queue queue, const void *context);
-
-/*
- * Does `work` on two arrays; either may be NULL or on the host, but not both. It follows whatever
- * is pending on them. If both are a library's that orders its own work on one stream, as PyTorch
- * and CuPy do, it joins that stream and the host does not wait. Otherwise it is done on return.
- */
-int hl_py_submit(hl_py_state *state, const hl_py_array *in, const hl_py_array *out,
-                 hl_py_work *work, const void *context);
-
-/* hl_py_submit() for one kernel, whose threads stride over `threads` items. */
-int hl_py_launch(hl_py_state *state, const hl_py_array *in, const hl_py_array *out,
-                 hl_kernel kernel, const void *args, int64_t threads);
+/* Makes a call that takes only a device, without the GIL, and raises its fault. */
+int hl_py_on_device(hl_py_state *state, hl_gpu_status (*call)(int), int device);
 
 #endif

@@ -1,8 +1,6 @@
-/* hashlayer._core: the module, its state, and the seam to Python. */
+/* hashlayer._core: the module, its state, and its calls to Python. */
 #define HL_DEFINES_NUMPY_API
 #include "python/module.h"
-
-#include <string.h>
 
 static PyModuleDef definition;
 
@@ -18,34 +16,25 @@ int hl_py_add_type(PyObject *module, PyType_Spec *spec, hl_py_object slot)
     return type ? PyModule_AddType(module, (PyTypeObject *)type) : -1;
 }
 
-static PyObject *import_function(const char *path)
+/* Returns a new reference, and keeps another for the next call. */
+static PyObject *find_callback(hl_py_state *state, hl_callback callback)
 {
-    const char *dot = strrchr(path, '.');
-    char name[64];
-    PyOS_snprintf(name, sizeof name, "hashlayer.%.*s", (int)(dot - path), path);
-    PyObject *module = PyImport_ImportModule(name);
-    PyObject *function = module ? PyObject_GetAttrString(module, dot + 1) : NULL;
+#define NAME(name) #name,
+    static const char *const names[] = {HL_CALLBACKS(NAME)};
+    PyObject **kept = &state->objects[HL_FIRST_CALLBACK + callback];
+    PyObject *function = __atomic_load_n(kept, __ATOMIC_ACQUIRE), *absent = NULL;
+    if (function)
+        return Py_NewRef(function);
+    PyObject *module = PyImport_ImportModule("hashlayer._callbacks");
+    function = module ? PyObject_GetAttrString(module, names[callback]) : NULL;
     Py_XDECREF(module);
+    if (function && __atomic_compare_exchange_n(kept, &absent, function, false, __ATOMIC_RELEASE,
+                                                __ATOMIC_RELAXED))
+        Py_INCREF(function);
     return function;
 }
 
-/* Borrowed from the cache, whose entries are never replaced or removed. */
-static PyObject *seam_function(PyObject *cache, const char *path)
-{
-    PyObject *key = PyUnicode_FromString(path);
-    if (!key)
-        return NULL;
-    PyObject *function = PyDict_GetItemWithError(cache, key);
-    if (!function && !PyErr_Occurred()) {
-        PyObject *imported = import_function(path);
-        function = imported ? PyDict_SetDefault(cache, key, imported) : NULL;
-        Py_XDECREF(imported);
-    }
-    Py_DECREF(key);
-    return function;
-}
-
-PyObject *hl_py_seam(hl_py_state *state, const char *path, const char *format, ...)
+PyObject *hl_py_call(hl_py_state *state, hl_callback callback, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
@@ -53,17 +42,26 @@ PyObject *hl_py_seam(hl_py_state *state, const char *path, const char *format, .
     va_end(values);
     if (!args)
         return NULL;
-    PyObject *function = seam_function(state->objects[HL_SEAM_CACHE], path);
+    PyObject *function = find_callback(state, callback);
     PyObject *result = function ? PyObject_CallObject(function, args) : NULL;
+    Py_XDECREF(function);
     Py_DECREF(args);
     return result;
 }
 
+/* NumPy lacks bfloat16. A structure of its own stands for it, which nothing mistakes for a number.
+ */
 static int module_exec(PyObject *module)
 {
-    PyObject *cache = PyDict_New();
-    hl_py_module_state(module)->objects[HL_SEAM_CACHE] = cache;
-    return cache ? PyArray_ImportNumPyAPI() : -1;
+    if (PyArray_ImportNumPyAPI() < 0)
+        return -1;
+    PyArray_Descr *dtype = NULL;
+    PyObject *fields = Py_BuildValue("[(ss)]", "bfloat16", "u2");
+    if (fields)
+        PyArray_DescrConverter(fields, &dtype);
+    Py_XDECREF(fields);
+    hl_py_module_state(module)->objects[HL_BFLOAT16_DTYPE] = (PyObject *)dtype;
+    return dtype ? PyModule_AddObjectRef(module, "BFLOAT16", (PyObject *)dtype) : -1;
 }
 
 static int module_traverse(PyObject *module, visitproc visit, void *arg)
@@ -85,20 +83,11 @@ static void module_free(void *module)
     module_clear(module);
 }
 
+#define EXEC_SLOT(name) {Py_mod_exec, hl_py_##name##_exec},
+
 static PyModuleDef_Slot slots[] = {
     {Py_mod_exec, module_exec},
-    {Py_mod_exec, hl_py_cpu_exec},
-    {Py_mod_exec, hl_py_gpu_exec},
-    {Py_mod_exec, hl_py_device_array_exec},
-    {Py_mod_exec, hl_py_dlpack_exec},
-    {Py_mod_exec, hl_py_transfer_exec},
-    {Py_mod_exec, hl_py_uniform_exec},
-    {Py_mod_exec, hl_py_layer_exec},
-    {Py_mod_exec, hl_py_measure_exec},
-    {Py_mod_exec, hl_py_layout_exec},
-    {Py_mod_exec, hl_py_table_exec},
-    {Py_mod_exec, hl_py_ids_exec},
-    {Py_mod_exec, hl_py_crc_exec},
+    HL_PARTS(EXEC_SLOT) /* these run in order */
 #ifdef Py_mod_multiple_interpreters
     {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED}, /* as NumPy */
 #endif

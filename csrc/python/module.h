@@ -16,6 +16,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "python/callbacks.h"
+
 /* Before Python 3.13 there is always a GIL, which does this job. */
 #ifndef Py_BEGIN_CRITICAL_SECTION
 #define Py_BEGIN_CRITICAL_SECTION(object) {
@@ -27,7 +29,7 @@
 
 /* The objects that the module owns. */
 typedef enum {
-    HL_SEAM_CACHE,
+    HL_BFLOAT16_DTYPE,
     HL_DEVICE_ERROR,
     HL_DEVICE_ARRAY_TYPE,
     HL_LAYER_TYPE,
@@ -36,7 +38,8 @@ typedef enum {
     HL_TIMER_TYPE,
     HL_TIMER_SCOPE_TYPE,
     HL_MERGED_TYPE,
-    HL_OBJECT_COUNT
+    HL_FIRST_CALLBACK, /* each is NULL until its first use */
+    HL_OBJECT_COUNT = HL_FIRST_CALLBACK + HL_CALLBACK_COUNT
 } hl_py_object;
 
 typedef struct {
@@ -55,11 +58,8 @@ hl_py_state *hl_py_type_state(PyTypeObject *type);
 /* Makes a type, adds it to the module, and keeps it in the state at `slot`. */
 int hl_py_add_type(PyObject *module, PyType_Spec *spec, hl_py_object slot);
 
-/*
- * The one seam from C to the package's Python half. Calls `path`, such as "_arrays.borrow", whose
- * module is imported on first use. `format` is Py_BuildValue's and must describe a tuple.
- */
-PyObject *hl_py_seam(hl_py_state *state, const char *path, const char *format, ...);
+/* Calls a function of hashlayer._callbacks. `format` is Py_BuildValue's, and describes a tuple. */
+PyObject *hl_py_call(hl_py_state *state, hl_callback callback, const char *format, ...);
 
 /* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
 typedef struct {
@@ -74,18 +74,19 @@ typedef struct {
 int hl_py_parse(const hl_py_signature *signature, PyObject *const *args, Py_ssize_t nargs,
                 PyObject *kwnames, PyObject **values);
 
-/* Each adds its file's functions and types to the module. */
-int hl_py_cpu_exec(PyObject *module);
-int hl_py_gpu_exec(PyObject *module);
-int hl_py_device_array_exec(PyObject *module);
-int hl_py_dlpack_exec(PyObject *module);
-int hl_py_transfer_exec(PyObject *module);
-int hl_py_uniform_exec(PyObject *module);
-int hl_py_layer_exec(PyObject *module);
-int hl_py_measure_exec(PyObject *module);
-int hl_py_layout_exec(PyObject *module);
-int hl_py_table_exec(PyObject *module);
-int hl_py_ids_exec(PyObject *module);
-int hl_py_crc_exec(PyObject *module);
+PyObject *hl_py_tuple(const int64_t *values, int count);
+
+/* Reads a tuple of at most HL_MAX_DIMS ints, and returns how many there were, or -1. */
+int hl_py_numbers(PyObject *tuple, int64_t *numbers);
+
+/* For each NAME, hl_py_NAME_exec() adds one file's functions and types to the module. */
+/* clang-format off */
+#define HL_PARTS(X) \
+    X(cpu) X(gpu) X(device_array) X(dlpack) X(transfer) X(layout) X(measure) X(layer) X(crc) \
+    X(uniform) X(table) X(ids)
+/* clang-format on */
+
+#define HL_DECLARE_PART(name) int hl_py_##name##_exec(PyObject *module);
+HL_PARTS(HL_DECLARE_PART)
 
 #endif

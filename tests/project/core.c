@@ -37,15 +37,14 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "values") == 0) {
         hl_uniform_work work;
         hl_view from = floats(in, size, count), to = floats(out, size, count);
-        return finish(hl_uniform_job(&work, &from, &to), count * size);
+        return finish(hl_uniform_op.job(&work, (const hl_view *[]){&from, &to}), count * size);
     }
     if (strcmp(argv[1], "table") == 0) {
-        hl_table_work work;
-        hl_table_block block = {{0},        numbers[1], 0,          1, INFINITY,
-                                numbers[2], 1,          numbers[3], 1, numbers[4]};
-        memcpy(block.key, in, sizeof block.key);
-        hl_view to = floats(out, size, block.columns);
-        return finish(hl_table_job(&work, &block, NULL, &to), block.columns * size);
+        hl_table_work work = {
+            .block = {{0}, numbers[1], 0, 1, INFINITY, numbers[2], 1, numbers[3], 1, numbers[4]}};
+        memcpy(work.block.key, in, sizeof work.block.key);
+        hl_view to = floats(out, size, numbers[4]);
+        return finish(hl_table_op.job(&work, (const hl_view *[]){NULL, &to}), numbers[4] * size);
     }
     hl_id_rule rule = {.function = HL_ID_MD5};
     hl_id_prefix_init(&rule.prefix, (hl_text){"", 0});

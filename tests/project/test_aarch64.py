@@ -24,6 +24,7 @@ def core(tmp_path_factory):
     program = tmp_path_factory.mktemp("aarch64") / "core"
     folders = [ROOT / "csrc" / name for name in ("array", "cpu", "ops", "layout", "measure")]
     sources = [f for folder in folders for f in folder.rglob("*.c") if not f.name.startswith("avx")]
+    sources += [ROOT / "csrc/gpu" / name for name in ("absent.c", "views.c")]
     command = [COMPILER, *FLAGS, "tests/project/core.c", *sources, "-lm", "-o", program]
     subprocess.run(command, cwd=ROOT, check=True)
     return lambda data, *words: subprocess.check_output(

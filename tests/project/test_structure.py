@@ -13,7 +13,7 @@ MAY_INCLUDE = {
     "csrc/measure": (),
     "csrc/layout": ("array/",),
     "csrc/cpu": ("hash/", "array/"),
-    "csrc/gpu": ("array/", "cuda", "ops/"),
+    "csrc/gpu": ("array/", "cuda"),
     "csrc/ops": ("hash/", "array/", "cpu/", "gpu/"),
     "csrc/python": (
         "hash/",

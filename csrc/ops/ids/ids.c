@@ -8,6 +8,9 @@ enum {
 };
 #define NO_FAULT INT64_MAX
 
+/* A batch would overflow the stack of a small thread. No call keeps anything in it. */
+static _Thread_local hl_id_batch own_batch;
+
 static const hl_id_backend *const backends[HL_BACKEND_COUNT] = {
 #if defined(__x86_64__)
     [HL_AVX512] = &hl_id_avx512,
@@ -49,30 +52,30 @@ static void report(hl_id_work *work, int64_t position, hl_id_problem problem)
 /* Returns how many IDs it dealt with. After a fault that is all of them. */
 static int hash_batch(hl_id_work *work, const hl_id_chunk *chunk, int64_t first, int count)
 {
-    hl_id_batch batch;
-    hl_id_read(chunk->columns, first - chunk->first, count, &batch);
-    if (batch.any_missing && !work->mask) {
-        const bool *missing = memchr(batch.missing, true, batch.count);
-        report(work, first + (missing - batch.missing), HL_ID_MISSING);
+    hl_id_batch *batch = &own_batch;
+    hl_id_read(chunk->columns, first - chunk->first, count, batch);
+    if (batch->any_missing && !work->mask) {
+        const bool *missing = memchr(batch->missing, true, batch->count);
+        report(work, first + (missing - batch->missing), HL_ID_MISSING);
         return count;
     }
-    if (batch.problem) {
-        report(work, first + batch.count, batch.problem);
+    if (batch->problem) {
+        report(work, first + batch->count, batch->problem);
         return count;
     }
 
     const hl_id_rule *rule = work->rule;
-    hl_id_hasher *hash = batch.integers     ? work->backend->hash_integers
-                         : batch.count == 1 ? hl_id_hash_one
-                                            : work->backend->hash_texts;
-    hash(&rule->prefix, &batch);
+    hl_id_hasher *hash = batch->integers     ? work->backend->hash_integers
+                         : batch->count == 1 ? hl_id_hash_one
+                                             : work->backend->hash_texts;
+    hash(&rule->prefix, batch);
     char *out = work->out + first * hl_id_result_size(rule->function);
-    work->backend->finish(rule, work->thresholds, &batch, out);
-    if (batch.any_missing)
-        blank_missing(rule->function, &batch, out);
+    work->backend->finish(rule, work->thresholds, batch, out);
+    if (batch->any_missing)
+        blank_missing(rule->function, batch, out);
     if (work->mask)
-        memcpy(work->mask + first, batch.missing, batch.count);
-    return batch.count;
+        memcpy(work->mask + first, batch->missing, batch->count);
+    return batch->count;
 }
 
 /* The last chunk that begins at or before `position`, which is therefore not an empty one. */
@@ -89,7 +92,7 @@ static const hl_id_chunk *chunk_at(const hl_id_work *work, int64_t position)
 static void hash_piece(void *context, int64_t first, int64_t count)
 {
     hl_id_work *work = context;
-    int64_t end = first + count < work->total ? first + count : work->total;
+    int64_t end = first + count;
     while (first < end && first < work->first_fault / PROBLEMS) {
         const hl_id_chunk *chunk = chunk_at(work, first);
         int64_t chunk_end = chunk->first + chunk->columns[0].count;
@@ -112,11 +115,9 @@ hl_job hl_id_job(hl_id_work *work)
         work->chunks[i].first = work->total;
         work->total += ids->count;
     }
-    if (blocks <= GRAIN)
-        return (hl_job){hash_piece, work, work->total, GRAIN};
-    /* A lone, huge ID gets an idle companion: a job of one grain would count as a short one. */
-    int64_t grain = (int64_t)(GRAIN * ((double)work->total / blocks));
-    return (hl_job){hash_piece, work, work->total > 1 ? work->total : 2, grain > 1 ? grain : 1};
+    bool is_long = blocks > GRAIN; /* as one huge ID can be */
+    int64_t grain = is_long ? (int64_t)(GRAIN * ((double)work->total / blocks)) : GRAIN;
+    return (hl_job){hash_piece, work, work->total, grain > 1 ? grain : 1, is_long};
 }
 
 hl_id_fault hl_id_first_fault(const hl_id_work *work)
@@ -127,9 +128,23 @@ hl_id_fault hl_id_first_fault(const hl_id_work *work)
     hl_id_fault fault = {first % PROBLEMS, first / PROBLEMS, 0};
     if (fault.problem == HL_ID_INEXACT) {
         const hl_id_chunk *chunk = chunk_at(work, fault.position);
-        hl_id_batch batch;
-        hl_id_read(chunk->columns, fault.position - chunk->first, 1, &batch);
-        fault.inexact = batch.last_float;
+        hl_id_read(chunk->columns, fault.position - chunk->first, 1, &own_batch);
+        fault.inexact = own_batch.last_float;
     }
     return fault;
 }
+
+static hl_job make_array_job(void *context, const hl_view *const *views)
+{
+    hl_id_array_work *array = context;
+    hl_view_assign(&array->ids, views[0]);
+    array->chunk.columns[0] =
+        hl_column_of_view(&array->ids, array->ids.kind == 'i' ? HL_SIGNED : HL_UNSIGNED);
+    array->work.chunks = &array->chunk;
+    array->work.chunk_count = 1;
+    array->work.out = views[1]->data;
+    array->work.mask = NULL;
+    return hl_id_job(&array->work);
+}
+
+const hl_op hl_id_op = {.inputs = 1, .outputs = 1, .job = make_array_job, .launch = hl_id_launch};

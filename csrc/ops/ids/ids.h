@@ -1,11 +1,11 @@
-/* Hashing columns of IDs on the host. */
+/* Hashing columns of IDs. */
 #ifndef HL_OPS_IDS_IDS_H
 #define HL_OPS_IDS_IDS_H
 
 #include <stdatomic.h>
 
-#include "cpu/pool.h"
 #include "ops/ids/batch.h"
+#include "ops/op.h"
 
 void hl_id_prefix_init(hl_id_prefix *prefix, hl_text text);
 
@@ -45,8 +45,21 @@ typedef struct {
     double inexact; /* the ID, for HL_ID_INEXACT */
 } hl_id_fault;
 
-/* After the job, the first ID that it could not hash. If there is one, the results are unfinished.
- */
+/* After the job, the first ID that it could not hash. Such an ID leaves the results unfinished. */
 hl_id_fault hl_id_first_fault(const hl_id_work *work);
+
+typedef struct {
+    hl_id_work work; /* its rule and thresholds are the parameters; the job sets the rest */
+    hl_id_chunk chunk;
+    hl_view ids;
+} hl_id_array_work;
+
+/*
+ * The operation for an array of integers, which is the one kind of column that a GPU takes, and in
+ * which no ID can be at fault. The output is dense and aligned. The rule is any but HL_ID_HEX.
+ */
+extern const hl_op hl_id_op;
+
+hl_gpu_status hl_id_launch(hl_gpu_queue queue, const void *work, const hl_view *const *views);
 
 #endif

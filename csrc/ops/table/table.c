@@ -61,10 +61,11 @@ void hl_table_prepare_rows(const uint32_t key[4], uint64_t group, const uint64_t
     }
 }
 
-hl_job hl_table_job(hl_table_work *work, const hl_table_block *block, const hl_view *ids,
-                    const hl_view *out)
+static hl_job make_job(void *context, const hl_view *const *views)
 {
-    work->block = *block;
+    hl_table_work *work = context;
+    const hl_table_block *block = &work->block;
+    const hl_view *ids = views[0], *out = views[1];
     work->has_ids = ids != NULL;
     if (ids) {
         hl_view_assign(&work->ids, ids);
@@ -76,5 +77,7 @@ hl_job hl_table_job(hl_table_work *work, const hl_table_block *block, const hl_v
     work->digests = hl_table_digest_count((int)out->itemsize, block->first_column,
                                           block->column_step, block->columns);
     int64_t rows = hl_view_size(out) / block->columns;
-    return (hl_job){backends[hl_backend_current()], work, rows * work->digests, GRAIN};
+    return (hl_job){backends[hl_backend_current()], work, rows * work->digests, .grain = GRAIN};
 }
+
+const hl_op hl_table_op = {.inputs = 1, .outputs = 1, .job = make_job, .launch = hl_table_launch};

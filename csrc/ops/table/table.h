@@ -1,9 +1,8 @@
-/* Blocks of a random table, in host arrays. */
+/* Blocks of a random table. */
 #ifndef HL_OPS_TABLE_TABLE_H
 #define HL_OPS_TABLE_TABLE_H
 
-#include "array/view.h"
-#include "cpu/pool.h"
+#include "ops/op.h"
 
 /* Which entries are wanted, and in what form. */
 typedef struct {
@@ -16,7 +15,7 @@ typedef struct {
 } hl_table_block;
 
 typedef struct {
-    hl_table_block block;
+    hl_table_block block; /* the parameters; the job sets the rest */
     bool has_ids, dense_out;
     hl_view ids, out;
     int64_t digests; /* in each row */
@@ -26,12 +25,12 @@ typedef struct {
 hl_task hl_table_fill_avx512, hl_table_fill_avx2, hl_table_fill_portable;
 
 /*
- * The job that fills `out` on the current back end; `work` must outlive it. `out` holds float32 or
- * float64: one or more whole rows of the block, in C order, whatever its shape. `ids` is NULL, or
- * holds an integer for each of those rows and lies apart from `out`.
+ * The output holds float32 or float64: whole rows of the block, in C order, whatever its shape. The
+ * input is optional, and holds an integer ID for each of those rows.
  */
-hl_job hl_table_job(hl_table_work *work, const hl_table_block *block, const hl_view *ids,
-                    const hl_view *out);
+extern const hl_op hl_table_op;
+
+hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_view *const *views);
 
 /* ---- For the back ends ---- */
 

@@ -35,8 +35,10 @@ static void hash_piece(void *context, int64_t first, int64_t count)
     }
 }
 
-hl_job hl_uniform_job(hl_uniform_work *work, const hl_view *in, const hl_view *out)
+static hl_job make_job(void *context, const hl_view *const *views)
 {
+    hl_uniform_work *work = context;
+    const hl_view *in = views[0], *out = views[1];
     hl_view_assign(&work->in, in);
     hl_view_assign(&work->out, out);
     hl_view_align(&work->in, &work->out);
@@ -47,5 +49,14 @@ hl_job hl_uniform_job(hl_uniform_work *work, const hl_view *in, const hl_view *o
     const hl_uniform_backend *backend =
         total == 1 ? &hl_uniform_scalar : backends[hl_backend_current()];
     work->kernel = in->itemsize == 4 ? backend->float32 : backend->float64;
-    return (hl_job){hash_piece, work, total, GRAIN};
+    return (hl_job){hash_piece, work, total, .grain = GRAIN};
 }
+
+const hl_op hl_uniform_op = {
+    .inputs = 1,
+    .outputs = 1,
+    .in_place = true,
+    .job = make_job,
+    .launch = hl_uniform_launch,
+    .pipeline = hl_uniform_pipeline,
+};

@@ -1,9 +1,8 @@
-/* The uniform hash of host arrays. */
+/* The uniform hash of values. */
 #ifndef HL_OPS_UNIFORM_UNIFORM_H
 #define HL_OPS_UNIFORM_UNIFORM_H
 
-#include "array/view.h"
-#include "cpu/pool.h"
+#include "ops/op.h"
 
 /* Hashes dense values at any alignment. `out` is `in`, or apart from it. */
 typedef void hl_uniform_kernel(const char *in, char *out, int64_t count);
@@ -23,10 +22,11 @@ typedef struct {
     hl_uniform_kernel *kernel;
 } hl_uniform_work;
 
-/*
- * The job that hashes `in` into `out` on the current back end; `work` must outlive it. The views
- * have one shape and one float dtype, and either the same entries or none in common.
- */
-hl_job hl_uniform_job(hl_uniform_work *work, const hl_view *in, const hl_view *out);
+/* One input and one output, of one shape and of float32 or float64. It has no parameters. */
+extern const hl_op hl_uniform_op;
+
+hl_gpu_status hl_uniform_launch(hl_gpu_queue queue, const void *work, const hl_view *const *views);
+hl_gpu_status hl_uniform_pipeline(int device, const hl_view *const *views, int threads,
+                                  const hl_poll *poll);
 
 #endif

@@ -44,7 +44,8 @@ hl_device_array *hl_device_array_lend(hl_py_state *state, PyObject *lender, cons
                                       PyArray_Descr *dtype)
 {
     int64_t itemsize = PyDataType_ELSIZE(dtype);
-    if (check_dtype(dtype) < 0 || count_bytes(view, itemsize) < 0 ||
+    char kind = hl_py_kind(state, dtype);
+    if ((kind != HL_BFLOAT && check_dtype(dtype) < 0) || count_bytes(view, itemsize) < 0 ||
         check_alignment(view, itemsize) < 0)
         return NULL;
     PyTypeObject *type = (PyTypeObject *)state->objects[HL_DEVICE_ARRAY_TYPE];
@@ -58,7 +59,7 @@ hl_device_array *hl_device_array_lend(hl_py_state *state, PyObject *lender, cons
     self->writable = true;
     atomic_init(&self->exported, false);
     hl_view_assign(&self->view, view);
-    self->view.kind = dtype->kind;
+    self->view.kind = kind;
     self->view.itemsize = itemsize;
     self->view.swapped = false;
     return self;
@@ -104,7 +105,7 @@ static PyObject *construct(PyTypeObject *type, PyObject *args, PyObject *kwargs)
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O:DeviceArray",
                                      (char *[]){"", "device", NULL}, &x, &device))
         return NULL;
-    return hl_py_seam(hl_py_type_state(type), "_arrays.to_device", device ? "(OO)" : "(O)", x,
+    return hl_py_call(hl_py_type_state(type), hl_callback_to_device, device ? "(OO)" : "(O)", x,
                       device);
 }
 

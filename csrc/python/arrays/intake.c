@@ -3,27 +3,6 @@
 #include "python/arrays/device_array.h"
 #include "python/gpu.h"
 
-PyObject *hl_py_tuple(const int64_t *values, int count)
-{
-    return PyArray_IntTupleFromIntp(count, values);
-}
-
-int hl_py_numbers(PyObject *tuple, int64_t *numbers)
-{
-    if (!PyTuple_Check(tuple) || PyTuple_GET_SIZE(tuple) > HL_MAX_DIMS) {
-        PyErr_Format(PyExc_ValueError, "expected a tuple of at most %d ints, not %R", HL_MAX_DIMS,
-                     tuple);
-        return -1;
-    }
-    int count = (int)PyTuple_GET_SIZE(tuple);
-    for (int i = 0; i < count; i++) {
-        numbers[i] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, i));
-        if (numbers[i] == -1 && PyErr_Occurred())
-            return -1;
-    }
-    return count;
-}
-
 int hl_py_intake(hl_py_state *state, PyObject *object, const char *role, hl_py_array *array)
 {
     array->object = object;
@@ -34,7 +13,7 @@ int hl_py_intake(hl_py_state *state, PyObject *object, const char *role, hl_py_a
         array->writable = PyArray_ISWRITEABLE(source);
         view->data = PyArray_BYTES(source);
         view->place = HL_HOST;
-        view->kind = array->dtype->kind;
+        view->kind = hl_py_kind(state, array->dtype);
         view->swapped = PyArray_ISBYTESWAPPED(source);
         view->itemsize = PyArray_ITEMSIZE(source);
         view->ndim = PyArray_NDIM(source);
@@ -104,13 +83,13 @@ int hl_py_overlap(hl_py_state *state, const hl_py_array *a, const hl_py_array *b
     if (!hl_view_may_overlap(&a->view, &b->view))
         return 0;
     /* Interleaved views, such as two columns, take a solver to tell apart. NumPy has one. */
-    PyObject *answer = hl_py_seam(state, "_arrays.share_memory", "(OO)", a->object, b->object);
+    PyObject *answer = hl_py_call(state, hl_callback_share_memory, "(OO)", a->object, b->object);
     int overlap = answer ? PyObject_IsTrue(answer) : -1;
     Py_XDECREF(answer);
     return overlap;
 }
 
-PyObject *hl_py_empty_like(hl_py_state *state, const hl_py_array *like, int place)
+static PyObject *allocate_like(hl_py_state *state, const hl_py_array *like, int place)
 {
     const hl_view *view = &like->view;
     PyArray_Descr *dtype = view->swapped ? PyArray_DescrNewByteorder(like->dtype, NPY_NATIVE)
@@ -126,4 +105,10 @@ PyObject *hl_py_empty_like(hl_py_state *state, const hl_py_array *like, int plac
     if (view->place == HL_HOST && view->ndim > 1)
         return PyArray_NewLikeArray((PyArrayObject *)like->object, NPY_KEEPORDER, dtype, 0);
     return PyArray_NewFromDescr(&PyArray_Type, dtype, view->ndim, view->shape, NULL, NULL, 0, NULL);
+}
+
+int hl_py_empty_like(hl_py_state *state, const hl_py_array *like, int place, hl_py_array *made)
+{
+    made->object = allocate_like(state, like, place);
+    return made->object ? hl_py_intake(state, made->object, "a new array", made) : -1;
 }

@@ -24,6 +24,14 @@ static inline bool hl_py_is_native(const hl_py_state *state, PyObject *object)
            Py_IS_TYPE(object, (PyTypeObject *)state->objects[HL_DEVICE_ARRAY_TYPE]);
 }
 
+/* The kind that an hl_view of this dtype has. */
+static inline char hl_py_kind(const hl_py_state *state, PyArray_Descr *dtype)
+{
+    if ((PyObject *)dtype == state->objects[HL_BFLOAT16_DTYPE])
+        return HL_BFLOAT;
+    return dtype->kind;
+}
+
 /* Takes a DeviceArray or any ndarray. `role` names it in the TypeError for anything else. */
 int hl_py_intake(hl_py_state *state, PyObject *object, const char *role, hl_py_array *array);
 
@@ -38,18 +46,16 @@ int hl_py_check_place(const hl_view *out, const hl_view *like);
 /* 1 if the arrays share memory, or it is too hard to tell; else 0; or -1 with an exception set. */
 int hl_py_overlap(hl_py_state *state, const hl_py_array *a, const hl_py_array *b);
 
-/* A new array with `like`'s shape and dtype, in this machine's byte order, at `place`. */
-PyObject *hl_py_empty_like(hl_py_state *state, const hl_py_array *like, int place);
+/*
+ * Makes an array with `like`'s shape and dtype, in this machine's byte order, at `place`. The
+ * caller owns the reference in made->object, which is NULL after a failure.
+ */
+int hl_py_empty_like(hl_py_state *state, const hl_py_array *like, int place, hl_py_array *made);
 
 /* Copies between arrays of one shape and dtype, in any two places. They may overlap. */
 int hl_py_copy(hl_py_state *state, const hl_py_array *to, const hl_py_array *from);
 
-/* A new copy at `place`, described in `copy`. The caller owns the reference in copy->object. */
+/* hl_py_empty_like(), and then hl_py_copy(). */
 int hl_py_copy_to(hl_py_state *state, const hl_py_array *from, int place, hl_py_array *copy);
-
-PyObject *hl_py_tuple(const int64_t *values, int count);
-
-/* Reads a tuple of at most HL_MAX_DIMS ints, and returns how many there were, or -1. */
-int hl_py_numbers(PyObject *tuple, int64_t *numbers);
 
 #endif

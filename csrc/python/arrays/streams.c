@@ -1,4 +1,5 @@
-/* Which stream gets a piece of work, what it must follow, and whether the host waits for it. */
+#include "python/arrays/streams.h"
+
 #include "python/arrays/device_array.h"
 #include "python/gpu.h"
 
@@ -22,52 +23,36 @@ static bool looks_after_itself(const hl_py_array *array, hl_gpu_queue queue)
     return !array || (lent && lent->ordered && lent->stream == queue.stream);
 }
 
-static hl_gpu_status submit(const hl_py_array *in, const hl_py_array *out, hl_gpu_queue queue,
+static hl_gpu_status submit(const hl_py_array *const *arrays, int count, hl_gpu_queue queue,
                             hl_py_work *work, const void *context)
 {
-    hl_gpu_status status = catch_up(on_gpu(in), queue);
-    if (!status.fault)
-        status = catch_up(on_gpu(out), queue);
-    if (status.fault)
-        return status;
-    status = work(queue, context);
-    if (looks_after_itself(in, queue) && looks_after_itself(out, queue))
+    bool must_wait = false;
+    for (int i = 0; i < count; i++) {
+        HL_TRY(catch_up(on_gpu(arrays[i]), queue));
+        must_wait |= !looks_after_itself(arrays[i], queue);
+    }
+    hl_gpu_status status = work(queue, context);
+    if (!must_wait)
         return status;
     hl_gpu_status waited = hl_gpu_wait(queue); /* after a fault too: some of it may be queued */
     return status.fault ? status : waited;
 }
 
-int hl_py_submit(hl_py_state *state, const hl_py_array *in, const hl_py_array *out,
-                 hl_py_work *work, const void *context)
+int hl_py_submit(hl_py_state *state, const hl_py_array *const *arrays, int count, hl_py_work *work,
+                 const void *context)
 {
-    const hl_device_array *source = on_gpu(in), *target = on_gpu(out);
-    if (source && target && hl_py_check_place(&out->view, &in->view) < 0)
-        return -1;
-    const hl_device_array *leader = source && !(target && target->ordered) ? source : target;
+    /* The work goes on the output's stream if its library orders its work, else on the first one.
+     */
+    const hl_device_array *leader = on_gpu(arrays[count - 1]);
+    if (!leader || !leader->ordered)
+        for (int i = count - 2; i >= 0; i--)
+            leader = on_gpu(arrays[i]) ? on_gpu(arrays[i]) : leader;
     if (!leader) {
         PyErr_SetString(PyExc_ValueError, "work on a GPU needs an array on a GPU");
         return -1;
     }
     hl_gpu_queue queue = {leader->view.place, leader->stream};
     hl_gpu_status status;
-    HL_PY_GPU_CALL(status, submit(in, out, queue, work, context));
+    HL_PY_GPU_CALL(status, submit(arrays, count, queue, work, context));
     return hl_py_gpu_check(state, status, queue.device);
-}
-
-typedef struct {
-    hl_kernel kernel;
-    const void *args;
-    int64_t threads;
-} launch;
-
-static hl_gpu_status queue_launch(hl_gpu_queue queue, const void *context)
-{
-    const launch *l = context;
-    return hl_gpu_launch(queue, l->kernel, l->args, l->threads);
-}
-
-int hl_py_launch(hl_py_state *state, const hl_py_array *in, const hl_py_array *out,
-                 hl_kernel kernel, const void *args, int64_t threads)
-{
-    return hl_py_submit(state, in, out, queue_launch, &(launch){kernel, args, threads});
 }

@@ -1,7 +1,8 @@
 /* What the adapters need of GPU memory: to borrow it, to make it, and to copy to and from it. */
 #include "python/arrays/device_array.h"
 
-#include "gpu/entrywise.h"
+#include "gpu/views.h"
+#include "python/arrays/streams.h"
 #include "python/gpu.h"
 
 typedef struct {
@@ -24,11 +25,10 @@ static int copy_through(hl_py_state *state, const hl_py_array *to, const hl_py_a
                         int place)
 {
     const hl_py_array *on_gpu = to->view.place == HL_HOST ? from : to; /* gives C order */
-    PyObject *object = hl_py_empty_like(state, on_gpu, place);
     hl_py_array middle;
-    bool failed = !object || hl_py_intake(state, object, "copy", &middle) < 0 ||
+    bool failed = hl_py_empty_like(state, on_gpu, place, &middle) < 0 ||
                   hl_py_copy(state, &middle, from) < 0 || hl_py_copy(state, to, &middle) < 0;
-    Py_XDECREF(object);
+    Py_XDECREF(middle.object);
     return failed ? -1 : 0;
 }
 
@@ -47,16 +47,14 @@ int hl_py_copy(hl_py_state *state, const hl_py_array *to, const hl_py_array *fro
     } else if (!hl_view_is_dense(a) || !hl_view_is_dense(b)) { /* the bus takes only dense data */
         return copy_through(state, to, from, hl_view_is_dense(a) ? b->place : a->place);
     }
-    return hl_py_submit(state, from, to, queue_copy, &(copy){a, b});
+    return hl_py_submit(state, (const hl_py_array *[]){from, to}, 2, queue_copy, &(copy){a, b});
 }
 
 int hl_py_copy_to(hl_py_state *state, const hl_py_array *from, int place, hl_py_array *copy)
 {
-    PyObject *object = hl_py_empty_like(state, from, place);
-    if (object && hl_py_intake(state, object, "copy", copy) == 0 &&
-        hl_py_copy(state, copy, from) == 0)
+    if (hl_py_empty_like(state, from, place, copy) == 0 && hl_py_copy(state, copy, from) == 0)
         return 0;
-    Py_XDECREF(object);
+    Py_CLEAR(copy->object);
     return -1;
 }
 
@@ -71,6 +69,13 @@ static PyObject *copy_function(PyObject *module, PyObject *args)
         hl_py_check_shape(&to.view, &from.view) < 0 || hl_py_copy(state, &to, &from) < 0)
         return NULL;
     Py_RETURN_NONE;
+}
+
+static PyObject *check_out(PyObject *module, PyObject *target)
+{
+    hl_py_array out;
+    return hl_py_intake_out(hl_py_module_state(module), target, &out) < 0 ? NULL
+                                                                          : Py_NewRef(Py_None);
 }
 
 static hl_gpu_status queue_zero(hl_gpu_queue queue, const void *context)
@@ -91,7 +96,9 @@ static PyObject *zero_function(PyObject *module, PyObject *target)
     hl_view_align(&twin, &out.view);
     if (!hl_view_is_dense(&out.view))
         return PyErr_Format(PyExc_ValueError, "only an array without gaps can be zeroed");
-    return hl_py_submit(state, NULL, &out, queue_zero, &out.view) < 0 ? NULL : Py_NewRef(Py_None);
+    if (hl_py_submit(state, (const hl_py_array *[]){&out}, 1, queue_zero, &out.view) < 0)
+        return NULL;
+    Py_RETURN_NONE;
 }
 
 static PyObject *device_empty(PyObject *module, PyObject *args)
@@ -169,6 +176,8 @@ static PyMethodDef functions[] = {
     {"copy", copy_function, METH_VARARGS,
      "copy($module, source, out, /)\n--\n\n"
      "Copies between ndarrays and DeviceArrays of one shape and dtype, wherever they are."},
+    {"check_out", check_out, METH_O,
+     "check_out($module, out, /)\n--\n\nRaises unless each entry of the array can be written."},
     {"zero", zero_function, METH_O,
      "zero($module, out, /)\n--\n\nZeroes a DeviceArray that has no gaps."},
     {"device_empty", device_empty, METH_VARARGS,

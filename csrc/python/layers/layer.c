@@ -1,15 +1,16 @@
 /* hashlayer.Layer and hashlayer.UniformHash: the types, and what they do. */
-#include "python/layers/layer.h"
+#include "python/layers/fields.h"
 
 #include <structmember.h>
 
+#include "python/arrays/intake.h"
 #include "python/ops/uniform.h"
 
 /* ---- Work ---- */
 
 static PyObject *checked_dims(hl_layer *self, PyObject *dims)
 {
-    return hl_py_seam(hl_layer_state(self), "_layers.base.checked_dims", "(O)", dims);
+    return hl_py_call(hl_layer_state(self), hl_callback_check_dims, "(O)", dims);
 }
 
 /* Steals `input`, which is checked already. Either may be NULL, with an exception set. */
@@ -48,6 +49,29 @@ static PyObject *set_dims(hl_layer *self, PyObject *args)
     return store_dims(self, checked_dims(self, input), output);
 }
 
+/*
+ * Whether this is a plain UniformHash, and `x` a plain array that it accepts. Such a call needs no
+ * Python. Python dispatches every other call, and explains every refusal.
+ */
+static bool is_plain_call(hl_py_state *state, hl_layer *self, PyObject *x, PyObject *out)
+{
+    hl_py_array in, target;
+    if (!Py_IS_TYPE(self, (PyTypeObject *)state->objects[HL_UNIFORM_HASH_TYPE]) ||
+        !hl_py_is_native(state, x) || hl_py_intake(state, x, "x", &in) < 0 || in.view.kind != 'f' ||
+        in.view.itemsize != self->itemsize)
+        return false;
+    if (out != Py_None &&
+        (!hl_py_is_native(state, out) || hl_py_intake(state, out, "out", &target) < 0 ||
+         hl_view_may_overlap(&in.view, &target.view)))
+        return false;
+    PyObject *dims = hl_layer_get(self, HL_INPUT_DIMS);
+    bool fits = dims == Py_None || PyTuple_GET_SIZE(dims) == in.view.ndim - 1;
+    for (int d = 1; fits && dims != Py_None && d < in.view.ndim; d++)
+        fits = PyLong_AsLongLong(PyTuple_GET_ITEM(dims, d - 1)) == in.view.shape[d];
+    Py_DECREF(dims);
+    return fits;
+}
+
 static PyObject *forward(hl_layer *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
 {
     static const hl_py_signature signature = {"forward", 1, 0, 2, {"x", "out"}};
@@ -56,16 +80,12 @@ static PyObject *forward(hl_layer *self, PyObject *const *args, Py_ssize_t nargs
         return NULL;
     hl_py_state *state = hl_layer_state(self);
     PyObject *x = values[0], *out = values[1] ? values[1] : Py_None;
-    if (!hl_py_is_native(state, x) || (out != Py_None && !hl_py_is_native(state, out)))
-        return hl_py_seam(state, "_layers.base.forward", "(OOO)", self, x, out);
-    if (hl_layer_check_call(state, self, x, out) < 0)
-        return NULL;
-    if (hl_layer_is_uniform_hash(state, self))
+    if (is_plain_call(state, self, x, out))
         return hl_py_uniform_hash(state, x, out, self->device);
-    return PyObject_CallMethod((PyObject *)self, "forward_local", "OO", x, out);
+    return hl_py_call(state, hl_callback_forward, "(OOO)", self, x, out);
 }
 
-/* By name, so that a subclass's forward() is the one that runs. */
+/* Looks forward() up by name, so that a subclass's is the one that runs. */
 static PyObject *call(PyObject *self, PyObject *args, PyObject *kwargs)
 {
     PyObject *method = PyObject_GetAttrString(self, "forward");
@@ -80,7 +100,27 @@ static PyObject *backward(hl_layer *self, PyObject *args, PyObject *kwargs)
     if (hl_layer_check(self) < 0 ||
         !PyArg_ParseTupleAndKeywords(args, kwargs, "O:backward", (char *[]){"grad", NULL}, &grad))
         return NULL;
-    return hl_py_seam(hl_layer_state(self), "_layers.base.backward", "(OO)", self, grad);
+    return hl_py_call(hl_layer_state(self), hl_callback_backward, "(OO)", self, grad);
+}
+
+static PyObject *check_dtype(hl_layer *self, PyObject *given)
+{
+    PyArray_Descr *dtype;
+    if (hl_layer_check(self) < 0 || !PyArray_DescrConverter(given, &dtype))
+        return NULL;
+    int bits = 8 * self->itemsize;
+    bool fits = dtype->kind == 'f' && 8 * PyDataType_ELSIZE(dtype) == bits;
+    if (!fits) {
+        PyObject *name = hl_layer_get(self, HL_NAME);
+        PyErr_Format(
+            PyExc_TypeError,
+            "layer %R takes float%d, not %S. A cast changes the numbers, so make it yourself, "
+            "as with x.astype('float%d'), or make the layer with the array's dtype",
+            name, bits, dtype, bits);
+        Py_DECREF(name);
+    }
+    Py_DECREF(dtype);
+    return fits ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *same_dims(PyObject *Py_UNUSED(self), PyObject *dims)
@@ -96,6 +136,12 @@ static PyObject *no_config(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(ignore
 static PyObject *undefined_forward(PyObject *self, PyObject *Py_UNUSED(args))
 {
     return PyErr_Format(PyExc_NotImplementedError, "%s must define forward_local(x, out)",
+                        Py_TYPE(self)->tp_name);
+}
+
+static PyObject *undefined_shard(PyObject *self, PyObject *Py_UNUSED(args))
+{
+    return PyErr_Format(PyExc_NotImplementedError, "%s does not define forward_shard()",
                         Py_TYPE(self)->tp_name);
 }
 
@@ -115,22 +161,21 @@ static PyObject *hash_forward(hl_layer *self, PyObject *args)
 
 static PyObject *hash_backward(hl_layer *self, PyObject *grad)
 {
-    return hl_py_seam(hl_layer_state(self), "_arrays.zeros_like", "(O)", grad);
+    return hl_py_call(hl_layer_state(self), hl_callback_zeros_like, "(O)", grad);
 }
 
-/* ---- The object's life. What works on whole layers is Python's. ---- */
+/* ---- Layers as values ---- */
 
-#define THROUGH_SEAM(function, path)                                                               \
-    static PyObject *function(hl_layer *self, PyObject *argument)                                  \
+#define IN_PYTHON(function, callback)                                                              \
+    static PyObject *function(hl_layer *self, PyObject *Py_UNUSED(ignored))                        \
     {                                                                                              \
-        return hl_py_seam(hl_layer_state(self), path, argument ? "(OO)" : "(O)", self, argument);  \
+        return hl_py_call(hl_layer_state(self), callback, "(O)", self);                            \
     }
 
-THROUGH_SEAM(copy, "_layers.base.copy")
-THROUGH_SEAM(to_config, "_layers.registry.to_config")
-THROUGH_SEAM(reduce, "_layers.base.reduce")
-THROUGH_SEAM(describe, "_layers.base.describe")
-THROUGH_SEAM(equals, "_layers.base.equals")
+IN_PYTHON(copy, hl_callback_copy_layer)
+IN_PYTHON(to_config, hl_callback_layer_config)
+IN_PYTHON(reduce, hl_callback_reduce_layer)
+IN_PYTHON(describe, hl_callback_describe_layer)
 
 static PyObject *repr(hl_layer *self)
 {
@@ -138,17 +183,35 @@ static PyObject *repr(hl_layer *self)
                           : PyUnicode_FromFormat("<uninitialised %s>", Py_TYPE(self)->tp_name);
 }
 
-static PyObject *compare(hl_layer *self, PyObject *other, int op)
+/* Compares two new references and drops them. Either may be NULL, with an exception set. */
+static int are_equal(PyObject *a, PyObject *b)
 {
-    if ((op != Py_EQ && op != Py_NE) || !Py_IS_TYPE(other, Py_TYPE(self)))
-        Py_RETURN_NOTIMPLEMENTED;
-    PyObject *equal = equals(self, other);
-    PyObject *result = equal ? PyBool_FromLong((equal == Py_True) == (op == Py_EQ)) : NULL;
-    Py_XDECREF(equal);
-    return result;
+    int equal = a && b ? PyObject_RichCompareBool(a, b, Py_EQ) : -1;
+    Py_XDECREF(a);
+    Py_XDECREF(b);
+    return equal;
 }
 
-/* Of what cannot change, so that a renamed layer is still found in a set. */
+/* A set compares all its layers of one form, so this begins with what is cheap and differs most. */
+static PyObject *compare(hl_layer *self, PyObject *object, int op)
+{
+    if ((op != Py_EQ && op != Py_NE) || !Py_IS_TYPE(object, Py_TYPE(self)))
+        Py_RETURN_NOTIMPLEMENTED;
+    hl_layer *other = (hl_layer *)object;
+    if (hl_layer_check(self) < 0 || hl_layer_check(other) < 0)
+        return NULL;
+    int equal = self->itemsize == other->itemsize && self->device == other->device &&
+                self->model_parallel == other->model_parallel;
+    for (int field = HL_NAME; equal > 0 && field <= HL_INPUT_DIMS; field++)
+        equal = are_equal(hl_layer_get(self, field), hl_layer_get(other, field));
+    if (equal > 0) {
+        PyObject *own = PyObject_CallMethod((PyObject *)self, "get_config", NULL);
+        equal = are_equal(own, own ? PyObject_CallMethod(object, "get_config", NULL) : NULL);
+    }
+    return equal < 0 ? NULL : PyBool_FromLong(equal == (op == Py_EQ));
+}
+
+/* Hashes only the fields that cannot change, so that a renamed layer is still found in a set. */
 static Py_hash_t hash(hl_layer *self)
 {
     if (hl_layer_check(self) < 0)
@@ -207,20 +270,19 @@ static PyMethodDef layer_methods[] = {
     {"compute_output_dims", same_dims, METH_O,
      "compute_output_dims($self, input_dims, /)\n--\n\n"
      "For subclasses: one output sample's shape. By default it is the input's."},
-    {"check_dtype", HL_PY_METHOD(hl_layer_check_dtype_method), METH_O,
+    {"check_dtype", HL_PY_METHOD(check_dtype), METH_O,
      "check_dtype($self, dtype, /)\n--\n\n"
      "For subclasses: raises TypeError for a wrong input dtype; by default, all but the layer's."},
     {"forward_local", undefined_forward, METH_VARARGS, FORWARD_LOCAL_DOC},
     {"backward_local", undefined_backward, METH_O, BACKWARD_LOCAL_DOC},
+    {"forward_shard", undefined_shard, METH_VARARGS,
+     "forward_shard($self, x, features, out, /)\n--\n\n"
+     "For subclasses that need whole samples: a model-parallel rank's part of the output.\n\n"
+     "`x` has a row of all the features of each of this rank's samples, and `features` is the\n"
+     "range of output features that it holds. Fills and returns the matrix `out` unless None."},
     {"get_config", no_config, METH_NOARGS,
      "get_config($self, /)\n--\n\n"
      "For subclasses: the JSON-ready arguments of __init__, besides those of Layer's own."},
-    {"_check_call", HL_PY_METHOD(hl_layer_check_call_method), METH_VARARGS,
-     "_check_call($self, x, out, /)\n--\n\nforward()'s checks, on borrowed arrays."},
-    {"_check_input", HL_PY_METHOD(hl_layer_check_input_method), METH_VARARGS,
-     "_check_input($self, shape, dtype, /)\n--\n\nforward()'s checks, on a whole input."},
-    {"_check_gradient", HL_PY_METHOD(hl_layer_check_gradient_method), METH_VARARGS,
-     "_check_gradient($self, shape, dtype, /)\n--\n\nbackward()'s checks, on a whole gradient."},
     {"__reduce__", HL_PY_METHOD(reduce), METH_NOARGS, "__reduce__($self, /)\n--\n\nFor pickle."},
     {"_set_dims", HL_PY_METHOD(set_dims), METH_VARARGS,
      "_set_dims($self, input_dims, output_dims, /)\n--\n\nFor pickle: what setup() found."},

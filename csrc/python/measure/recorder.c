@@ -11,7 +11,8 @@ int hl_py_recorder_reset(hl_py_recorder *self, PyObject *comm, PyObject *sync)
 {
     /* None is left for the first collective to resolve, since that starts MPI. */
     if (comm != Py_None) {
-        PyObject *group = hl_py_seam(hl_py_type_state(Py_TYPE(self)), "_mpi.resolve", "(O)", comm);
+        PyObject *group =
+            hl_py_call(hl_py_type_state(Py_TYPE(self)), hl_callback_resolve_group, "(O)", comm);
         if (!group)
             return -1;
         Py_DECREF(group);
@@ -86,14 +87,14 @@ PyObject *hl_py_take_error(void)
     return error;
 }
 
-/* Calls `path` with the recorder, its communicator, any error so far, and the argument if given. */
-static PyObject *collective(const char *path, const hl_py_signature *signature, PyObject *self,
+/* Calls Python with the recorder, its communicator, any error so far, and the argument if given. */
+static PyObject *collective(hl_callback callback, const hl_py_signature *signature, PyObject *self,
                             PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
 {
     PyObject *argument = NULL;
     bool given = hl_py_parse(signature, args, nargs, kwnames, &argument) == 0 && argument;
     PyObject *error = hl_py_take_error();
-    return hl_py_seam(hl_py_type_state(Py_TYPE(self)), path, given ? "(ONNO)" : "(ONN)", self,
+    return hl_py_call(hl_py_type_state(Py_TYPE(self)), callback, given ? "(ONNO)" : "(ONN)", self,
                       hl_py_recorder_comm(self, NULL), error, argument);
 }
 
@@ -101,7 +102,7 @@ PyObject *hl_py_recorder_aggregate(PyObject *self, PyObject *const *args, Py_ssi
                                    PyObject *kwnames)
 {
     static const hl_py_signature signature = {"aggregate", .positional = 1, .names = {"root"}};
-    return collective("_measure.collectives.aggregate", &signature, self, args, nargs, kwnames);
+    return collective(hl_callback_aggregate, &signature, self, args, nargs, kwnames);
 }
 
 PyObject *hl_py_recorder_aggregate_and_print(PyObject *self, PyObject *const *args,
@@ -109,6 +110,5 @@ PyObject *hl_py_recorder_aggregate_and_print(PyObject *self, PyObject *const *ar
 {
     static const hl_py_signature signature = {"aggregate_and_print", .positional = 1,
                                               .names = {"printer"}};
-    return collective("_measure.collectives.aggregate_and_print", &signature, self, args, nargs,
-                      kwnames);
+    return collective(hl_callback_aggregate_and_print, &signature, self, args, nargs, kwnames);
 }

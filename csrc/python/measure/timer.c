@@ -71,8 +71,8 @@ static PyObject *timer_synchronize_and_start(PyObject *self, PyObject *const *ar
     hl_name name = {"", 0};
     prepare_start(timer, "synchronize_and_start", args, nargs, kwnames, &name);
     PyObject *error = hl_py_take_error();
-    PyObject *done = hl_py_seam(hl_py_type_state(Py_TYPE(self)), "_measure.collectives.synchronize",
-                                "(NN)", hl_py_recorder_comm(self, NULL), error);
+    PyObject *done = hl_py_call(hl_py_type_state(Py_TYPE(self)), hl_callback_synchronize, "(NN)",
+                                hl_py_recorder_comm(self, NULL), error);
     if (!done)
         return NULL;
     Py_DECREF(done);
@@ -264,8 +264,7 @@ static PyObject *scope_call(PyObject *self, PyObject *args, PyObject *kwargs)
     PyObject *function;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O:TimerScope.__call__", keywords, &function))
         return NULL;
-    return hl_py_seam(hl_py_type_state(Py_TYPE(self)), "_measure.decorator.timed", "(OO)", self,
-                      function);
+    return hl_py_call(hl_py_type_state(Py_TYPE(self)), hl_callback_timed, "(OO)", self, function);
 }
 
 /* There is no tp_clear: any cycle also passes through an object that can change, which has one. */

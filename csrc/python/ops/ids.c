@@ -1,6 +1,9 @@
 /* The ways in for hashlayer.ids, whose Python half checks the arguments and makes the rules. */
 #include "python/ops/ids.h"
 
+#include "python/execute.h"
+#include "python/gpu.h"
+
 static bool is_sound(const hl_id_rule *rule, Py_ssize_t threshold_bytes, PyObject *labels)
 {
     int64_t bound = rule->bound;
@@ -156,22 +159,12 @@ static int hash_array(hl_py_ids *call, hl_py_array *ids, PyObject *masked)
     hl_py_array mask;
     hl_view *view = &ids->view;
     if ((masked != Py_None && take_mask(call->state, masked, view, &mask) < 0) ||
-        (!call->out && hl_py_ids_allocate(call, view->ndim, view->shape) < 0))
+        hl_py_ids_allocate(call, view->ndim, view->shape) < 0)
         return -1;
 
-    hl_view_coalesce(view);
-    hl_id_chunk chunk = {0};
-    hl_column *column = chunk.columns;
-    *column = (hl_column){
-        .kind = kind,
-        .count = hl_view_size(view),
-        .width = view->itemsize,
-        .bytes = PyArray_NBYTES((PyArrayObject *)ids->object),
-        .entries = view->data,
-        .view = hl_view_is_dense(view) ? NULL : view,
-        .mask = masked != Py_None ? &mask.view : NULL,
-    };
-    return kind == HL_TEXTS ? hl_py_hash_objects(call, ids->object, column)
+    hl_id_chunk chunk = {.columns = {hl_column_of_view(view, kind)}};
+    chunk.columns[0].mask = masked != Py_None ? &mask.view : NULL;
+    return kind == HL_TEXTS ? hl_py_hash_objects(call, ids->object, chunk.columns)
                             : hl_py_ids_run(call, &chunk, 1, 0);
 }
 
@@ -239,12 +232,14 @@ static PyObject *hash_ids_into(PyObject *module, PyObject *args)
         return NULL;
     if (hl_view_size(&ids.view) == 0)
         Py_RETURN_NONE;
-    if (check_tensors(&call, &ids, &out) < 0)
+    hl_id_array_work array;
+    array.work.rule = &call.rule;
+    array.work.thresholds = call.thresholds;
+    if (check_tensors(&call, &ids, &out) < 0 ||
+        hl_py_execute(call.state, &hl_id_op, &array, (const hl_py_array *[]){&ids, &out}, HL_AUTO) <
+            0)
         return NULL;
-    call.out = out.view.data;
-    int status = ids.view.place == HL_HOST ? hash_array(&call, &ids, Py_None)
-                                           : hl_py_hash_on_gpu(&call, &ids, &out);
-    return status < 0 ? NULL : Py_NewRef(Py_None);
+    Py_RETURN_NONE;
 }
 
 static PyObject *as_scalar(hl_id_function function, const char *result)

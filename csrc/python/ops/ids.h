@@ -39,9 +39,6 @@ int hl_py_ids_fault(const hl_py_ids *call, hl_id_fault fault);
 int hl_py_hash_objects(hl_py_ids *call, PyObject *ids, const hl_column *column);
 int hl_py_hash_object(hl_py_ids *call, PyObject *id);
 
-/* Queues the work for a GPU's integers, with call->out set to the memory of `out`. */
-int hl_py_hash_on_gpu(const hl_py_ids *call, const hl_py_array *ids, const hl_py_array *out);
-
 /* Makes the result too. `schema` is NULL if `data` is the capsule of a stream. */
 int hl_py_hash_arrow(hl_py_ids *call, PyObject *schema, PyObject *data);
 

@@ -155,7 +155,7 @@ static bool is_a(PyObject *id, PyObject *type)
 static int add_optional(hl_py_texts *texts, PyObject *id)
 {
     if (!texts->types)
-        texts->types = hl_py_seam(texts->call->state, "ids._inputs.optional_types", "()");
+        texts->types = hl_py_call(texts->call->state, hl_callback_optional_id_types, "()");
     if (!texts->types)
         return -1;
     if (is_a(id, PyTuple_GET_ITEM(texts->types, UUID_TYPE)))

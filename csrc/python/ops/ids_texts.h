@@ -14,7 +14,7 @@ typedef struct {
     char *spare;                      /* the arena's unused part */
     PyObject *held;                   /* a list of the objects that own the long texts */
     int64_t held_bytes, copied_bytes; /* the size of those texts, and of those that are copies */
-    PyObject *types;                  /* NULL until an ID needs `ids._inputs.optional_types()` */
+    PyObject *types;                  /* NULL until an ID needs `optional_id_types()` */
 } hl_py_texts;
 
 /*

@@ -1,6 +1,6 @@
 """Lends every kind of array to C as an ndarray or a DeviceArray, and gives results their kind.
 
-An operation is written once for those two, as `fill(source, target)`, and apply() does the rest.
+An operation is written once for those two, as `fill(*sources, target)`, and apply() does the rest.
 """
 
 from __future__ import annotations
@@ -12,14 +12,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from hashlayer import _core
 from hashlayer._arrays.host import Masked, Scalar, Sequence
 from hashlayer._arrays.kind import DType, Kind, Native, Shape
 from hashlayer._arrays.protocols import Producer
+from hashlayer._checks import gpu_ordinal
 
-__all__ = ["Native", "apply", "borrow", "empty", "fill_out", "loaded", "to_host"]
+__all__ = ["Native", "apply", "borrow", "borrow_out", "empty", "loaded", "to_host"]
 
 # (a library's module, its array types, our adapter). An array proves that its library is loaded.
 _LIBRARIES = (
@@ -54,42 +55,75 @@ def kind_of(x: object) -> Kind:
     return _kind_of(type(x))  # type: ignore[arg-type]
 
 
-def borrow(x: object) -> Native:
-    """`x`'s own memory, to read. Use it at once: it remembers the library's current stream."""
-    return kind_of(x).borrow(x)
+def _no_bfloat16() -> TypeError:
+    return TypeError(
+        "bfloat16 is not supported: expected float32 or float64 values, or integer IDs. "
+        "A cast changes the hash, so make it yourself, as with x.float()"
+    )
 
 
-def fill_out(out: Any, fill: Callable[[Native], object], x: object = None) -> Any:
-    """Calls `fill` on `out`'s own memory, and returns `out`. `x` is the input, if there is one."""
-    kind = kind_of(out)
-    if isinstance(kind_of(x), Masked) and not isinstance(kind, Masked):
-        raise TypeError("the input is a masked array, so out must be one too, to keep the mask")
-    fill(kind.borrow_out(out))
-    kind.wrote(out, x)
-    return out
+def borrow(x: object, bfloat16: bool = False) -> Native:
+    """`x`'s own memory, to read. Use it at once: it remembers the library's current stream.
+
+    NumPy has no bfloat16, so a caller that takes it must say so. It comes as `_core.BFLOAT16`.
+    """
+    source = _kind_of(type(x)).borrow(x)  # type: ignore[arg-type]
+    if source.dtype is _core.BFLOAT16 and not bfloat16:
+        raise _no_bfloat16()
+    return source
+
+
+def borrow_out(out: object, bfloat16: bool = False) -> Native:
+    """`out`'s own memory, to write."""
+    target = kind_of(out).borrow_out(out)
+    if target.dtype is _core.BFLOAT16 and not bfloat16:
+        raise _no_bfloat16()
+    return target
 
 
 def apply(
-    fill: Callable[[Any, Any], object],
-    x: object,
+    fill: Callable[..., object],
+    inputs: tuple[object, ...],
     out: object = None,
     *,
-    shape: Shape | None = None,
-    dtype: DTypeLike | None = None,
-    source: Native | None = None,
+    plan: Callable[..., tuple[Shape, DType]] | None = None,
+    sources: tuple[Native, ...] | None = None,
+    device: str = "auto",
+    bfloat16: bool = False,
 ) -> Any:
-    """Calls `fill(source, target)`, and returns `out` or else a new array of `x`'s kind and place.
+    """Borrows `inputs`, calls `fill(*sources, target)`, and returns `out` or else a new array.
 
-    A new array has `x`'s shape and dtype unless others are given; given a shape, it is in C order.
-    `fill` checks `out`. Pass `source` if `x` has been borrowed already.
+    `plan(*sources)` checks the inputs, and gives the result's shape and dtype. `out` must have
+    those, and a new array has them, in C order. With no plan, `fill` checks `out`, and a new array
+    is like the first input. A new array has the first input's kind and place; with no inputs it is
+    NumPy's, or a DeviceArray on `device`. Pass `sources` if the inputs have been borrowed already.
     """
-    kind = kind_of(x)
-    if source is None:
-        source = kind.borrow(x)
+    if sources is None:
+        sources = ()
+        for each in inputs:
+            sources += (borrow(each, bfloat16),)
+    shape, dtype = plan(*sources) if plan else (None, None)
+    x = inputs[0] if inputs else None
     if out is not None:
-        return fill_out(out, functools.partial(fill, source), x)
-    result, target = kind.empty(x, source, shape, None if dtype is None else np.dtype(dtype))
-    fill(source, target)
+        kind = kind_of(out)
+        if isinstance(kind_of(x), Masked) and not isinstance(kind, Masked):
+            raise TypeError("the input is a masked array, so out must be one too, to keep the mask")
+        target = borrow_out(out, bfloat16)
+        if dtype is not None and dtype != target.dtype and dtype != target.dtype.newbyteorder():
+            raise TypeError(f"out must have dtype {dtype}, not {target.dtype}")
+        if shape is not None and target.shape != shape:
+            raise ValueError(f"out must have shape {shape}, not {target.shape}")
+        fill(*sources, target)
+        kind.wrote(out, x)
+        return out
+    if not inputs:
+        assert shape is not None and dtype is not None
+        target = empty(shape, dtype, _core.choose_device(device))
+        fill(target)
+        return target[()] if not shape and isinstance(target, np.ndarray) else target
+    kind = _kind_of(type(x))  # type: ignore[arg-type]
+    result, target = kind.empty(x, sources[0], shape, dtype)
+    fill(*sources, target)
     return kind.finish(x, result)
 
 
@@ -122,13 +156,17 @@ def _zero(_source: Native, target: Native) -> None:
 
 
 def zeros_like(x: object, shape: Shape | None = None) -> Any:
-    return apply(_zero, x, shape=shape)
+    return apply(
+        _zero,
+        (x,),
+        plan=None if shape is None else lambda like: (shape, like.dtype.newbyteorder("=")),
+    )
 
 
 def synchronize(x: object) -> None:
     """Waits for all work on the GPU that `x` lives on, if it lives on one."""
     if (device := borrow(x).device) != "cpu":
-        _core.gpu_synchronize(int(device.removeprefix("cuda:")))
+        _core.gpu_synchronize(gpu_ordinal(device))
 
 
 class _Addresses:
@@ -153,7 +191,8 @@ def share_memory(*pair: Native) -> bool:
         return True
 
 
-def uniform_hash(x: object, out: object, device: str) -> Any:
-    return apply(
-        lambda source, target: _core.uniform_hash(source, out=target, device=device), x, out
-    )
+def uniform_hash(x: object, out: object, device: str, sources: tuple[Native] | None = None) -> Any:
+    def fill(source: Native, target: Native) -> None:
+        _core.uniform_hash(source, out=target, device=device)
+
+    return apply(fill, (x,), out, sources=sources)

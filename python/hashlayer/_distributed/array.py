@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NoReturn, final
+from typing import Any, NoReturn, final
 
 import numpy as np
 
@@ -30,7 +30,6 @@ class DistArray:
 
     __module__ = "hashlayer"
     __slots__ = ("_dtype", "_local", "_placement")
-    _is_distributed: ClassVar[bool] = True
     _dtype: np.dtype[Any]
     _local: Any
     _placement: Placement

@@ -10,19 +10,11 @@ from numpy.typing import DTypeLike
 
 from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
-from hashlayer._distributed import DistArray, shards
-from hashlayer._distributed.placement import Placement
-from hashlayer._layers import distributed as layers
+from hashlayer._checks import check_positive, check_seed
+from hashlayer._layers import calls
 from hashlayer._layers.base import Backprop
 from hashlayer._layers.registry import register_layer
-from hashlayer._random.table import RandomTable, Scaling, borrow_ids, check_int, check_seed, not_ids
-
-
-def check_dim(dim: object) -> int:
-    checked = check_int(dim, "dim")
-    if not 0 < checked < 2**63:
-        raise ValueError(f"dim must be from 1 to 2**63 - 1, not {checked}")
-    return checked
+from hashlayer._random.table import RandomTable, Scaling, check_ids, read_ids
 
 
 def scaling_for(dim: int) -> Scaling:
@@ -58,7 +50,7 @@ class RandomProjection(_core.Layer):
         *,
         name: str | None = None,
     ) -> None:
-        checked_dim, checked_seed = check_dim(dim), check_seed(seed)
+        checked_dim, checked_seed = check_positive(dim, "dim"), check_seed(seed)
         super().__init__(dtype, layout, device, name=name)
         self._dim = checked_dim
         self._table = RandomTable(checked_seed, "normal", self.dtype, self.device)
@@ -88,19 +80,45 @@ class RandomProjection(_core.Layer):
 
     def check_dtype(self, dtype: DTypeLike, /) -> None:
         """Raises TypeError unless `dtype` is an integer type."""
-        if (found := np.dtype(dtype)).kind not in "iu":
-            raise not_ids(found)
+        check_ids(np.dtype(dtype))
+
+    def forward(self, x: Any, out: Any = None) -> Any:
+        """The vectors of the IDs `x`, in their kind and place. Collective if `x` is a DistArray."""
+        compute = None if self._overrides("forward_local") else self._project
+        return calls.forward(self, x, out, read_ids, compute)
+
+    def backward(self, grad: Any) -> Any:
+        """Zeros of the IDs' shape. Collective if `grad` is a DistArray."""
+        if not calls.is_distributed(grad):
+            return calls.backward(self, grad)
+        from hashlayer._layers import distributed
+
+        if self._overrides("backward_local"):
+            return distributed.backward(self, grad, grad.shape[1:-1])
+        return distributed.zero_gradient(self, grad, self._ids_shape)
 
     def forward_local(self, x: Any, out: Any, /) -> Any:
         """The vectors of a local array of IDs."""
-        return self._table._take(x, slice(self._dim), out, scaling_for(self._dim))
+        return self._project(x, None, out)
+
+    def forward_shard(self, x: Any, features: range, out: Any, /) -> Any:
+        """Some features of each sample's flattened vectors, from a matrix of all its IDs."""
+        return _arrays.apply(
+            lambda ids, target: self._fill_shard(ids, features, target),
+            (x,),
+            out,
+            plan=lambda ids: ((len(ids), len(features)), self.dtype),
+        )
 
     def backward_local(self, grad: Any, /) -> Any:
         """Zeros of the IDs' shape, in the layer's dtype."""
         return _arrays.zeros_like(grad, self._ids_shape(_arrays.borrow(grad).shape))
 
-    def _from_numbers(self, ids: Any) -> Native:
-        return borrow_ids(ids)
+    def _overrides(self, hook: str) -> bool:
+        return getattr(getattr(self, hook), "__func__", None) is not vars(RandomProjection)[hook]
+
+    def _project(self, ids: Any, source: Native | None, out: Any) -> Any:
+        return self._table._take(ids, slice(self._dim), out, scaling_for(self._dim), source)
 
     def _ids_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         if shape[-1:] != (self._dim,):
@@ -126,43 +144,6 @@ class RandomProjection(_core.Layer):
                 first, apart = features.index(i * dim + columns.start), period * dim // step
                 part = _window(out, first, (count, len(columns)), (apart, 1))
                 self._table._fill(_window(ids, i, (count,), (period,)), columns, part, scaling)
-
-    def _forward_distributed(self, x: DistArray, out: DistArray | None) -> DistArray:
-        given = x._placement
-        with given.group.agreement() as values:
-            source = x._borrow()
-            self._check_input(x.shape, source.dtype)
-            result = Placement((*x.shape, self._dim), x.grid, self.layout)
-            if out is not None:
-                layers.check_out(self, x, out, result)
-            values.update(call="forward", dim=self._dim, seed=str(self.seed))
-            values.update(layers.describe(self, x, result))
-            # A rank needs all the IDs of its samples, as do the others of its grid column.
-            wanted = [(samples, given.whole[1]) for samples, _ in result.patches]
-            shape = tuple(map(len, wanted[given.group.rank]))
-            move = shards.Move(given, x.dtype, source, given.patches, x.local, shape, wanted)
-        ids = move.run()
-        with given.group.agreement():
-            local = _arrays.apply(
-                lambda source, target: self._fill_shard(source, result.patch[1], target),
-                ids,
-                None if out is None else out.local,
-                shape=result.local_shape,
-                dtype=self.dtype,
-            )
-        self._input_placement = given
-        return DistArray._wrap(local, self.dtype, result) if out is None else out
-
-    def _backward_distributed(self, grad: DistArray) -> DistArray:
-        with grad._placement.group.agreement() as values:
-            self._check_gradient(grad.shape, grad._borrow().dtype)
-            like = self._input_placement or grad._placement
-            if like.group.comm != grad.grid.comm:
-                raise ValueError("the gradient must be on the same communicator as the last input")
-            result = Placement(self._ids_shape(grad.shape), like.grid, like.layout)
-            values.update(call="backward", **layers.describe(self, grad, result))
-            local = _arrays.zeros_like(grad.local, result.local_shape)
-        return DistArray._wrap(local, self.dtype, result)
 
 
 RandomProjection.__module__ = "hashlayer"  # only now, as the registry goes by the true module

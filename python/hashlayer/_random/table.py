@@ -13,9 +13,7 @@ from numpy.typing import DTypeLike
 
 from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
-from hashlayer._checks import check_choice, check_dtype
-from hashlayer._checks import check_int as check_int
-from hashlayer._checks import check_seed as check_seed
+from hashlayer._checks import check_choice, check_dtype, check_int, check_seed
 
 SIDE = 2**64
 
@@ -66,15 +64,17 @@ def _span(index: Any, role: str, expected: str) -> tuple[range, tuple[int, ...]]
     return span, (_length(span),)
 
 
-def not_ids(dtype: np.dtype[Any]) -> TypeError:
+def check_ids(dtype: np.dtype[Any]) -> None:
+    if dtype.kind in "iu":
+        return
     advice = {
         "f": "floats lose the last digits of large IDs, so keep them as integers throughout",
         "b": "for the rows of a mask, use np.flatnonzero(mask)",
     }.get(dtype.kind, "hashlayer.ids.md5_number() makes integers of other IDs")
-    return TypeError(f"row IDs must be integers, not {dtype}: {advice}")
+    raise TypeError(f"row IDs must be integers, not {dtype}: {advice}")
 
 
-def _from_python(ids: Any) -> Native:
+def read_ids(ids: Any) -> Native:
     """A number or nested lists as an array, of an integer type if they are all integers."""
     if (array := np.asarray(ids)).dtype.kind in "iu":
         return array
@@ -85,15 +85,6 @@ def _from_python(ids: Any) -> Native:
     rows = [int(item) for item in items.flat]
     _check_bounds(min(rows, default=0), max(rows, default=0), "rows")
     return np.array([row % SIDE for row in rows], np.uint64).reshape(items.shape)
-
-
-def borrow_ids(ids: Any) -> Native:
-    """The memory of an array of row IDs, which must hold integers."""
-    plain = isinstance(ids, int | list | tuple | range)
-    source = _from_python(ids) if plain else _arrays.borrow(ids)
-    if source.dtype.kind not in "iu":
-        raise not_ids(source.dtype)
-    return source
 
 
 @final
@@ -169,36 +160,41 @@ class RandomTable:
             raise TypeError("a table takes two indices, rows and columns, as in table[ids, :128]")
         return self._take(index[0], index[1], None, UNSCALED)
 
-    def _take(self, rows: Any, cols: Any, out: Any, scaling: Scaling) -> Any:
+    def _take(
+        self, rows: Any, cols: Any, out: Any, scaling: Scaling, source: Native | None = None
+    ) -> Any:
+        """`source` is the memory of an array of rows, if that has been borrowed already."""
         columns, width = _span(cols, "cols", "an int or a slice")
-        source: range | Native
+
+        def plan(height: tuple[int, ...]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+            shape = (*height, *width)
+            if math.prod(filter(None, shape)) * self._dtype.itemsize > sys.maxsize:
+                raise MemoryError(
+                    f"a {self._dtype} block of shape {shape} is too large to allocate: "
+                    "take it in parts"
+                )
+            return shape, self._dtype
+
+        def plan_for_ids(ids: Native) -> tuple[tuple[int, ...], np.dtype[Any]]:
+            check_ids(ids.dtype)
+            return plan(ids.shape)
+
         if isinstance(rows, slice | int | np.integer):
-            ids, (source, height) = None, _span(rows, "rows", "an int, a slice or an array of IDs")
-        else:
-            ids, source = rows, borrow_ids(rows)
-            height = source.shape
-        shape = (*height, *width)
-        if math.prod(filter(None, shape)) * self._dtype.itemsize > sys.maxsize:
-            raise MemoryError(
-                f"a {self._dtype} block of shape {shape} is too large to allocate: take it in parts"
-            )
-
-        def fill(target: Native) -> None:
-            if target.dtype != self._dtype and target.dtype.newbyteorder() != self._dtype:
-                raise TypeError(f"out must have dtype {self._dtype}, not {target.dtype}")
-            if target.shape != shape:
-                raise ValueError(f"out must have shape {shape}, not {target.shape}")
-            self._fill(source, columns, target, scaling)
-
-        if out is not None:
-            return _arrays.fill_out(out, fill, ids)
-        if not isinstance(source, range):
+            span, height = _span(rows, "rows", "an int, a slice or an array of IDs")
             return _arrays.apply(
-                lambda _, target: fill(target), ids, shape=shape, dtype=self._dtype, source=source
+                lambda target: self._fill(span, columns, target, scaling),
+                (),
+                out,
+                plan=lambda: plan(height),
+                device=self._device,
             )
-        result = _arrays.empty(shape, self._dtype, _core.choose_device(self._device))
-        fill(result)
-        return result[()] if not shape and isinstance(result, np.ndarray) else result
+        return _arrays.apply(
+            lambda ids, target: self._fill(ids, columns, target, scaling),
+            (read_ids(rows) if isinstance(rows, list | tuple | range) else rows,),
+            out,
+            plan=plan_for_ids,
+            sources=None if source is None else (source,),
+        )
 
     def _fill(self, rows: range | Native, cols: range, out: Native, scaling: Scaling) -> None:
         """Writes the block to `out` in C order, whatever the shape of that is."""

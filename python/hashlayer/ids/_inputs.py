@@ -18,13 +18,6 @@ Hashed = tuple[NDArray[Any], NDArray[np.bool_] | None]  # the results, and which
 _SINGLE = (str, int, bytes, float, np.generic, bytearray)
 
 
-def optional_types() -> tuple[Any, Any, tuple[type, ...], str]:
-    """For C: UUID, Decimal, the types of the other missing values, and a UUID's field."""
-    markers = [loaded("numpy.ma", "masked"), loaded("pandas", "NA"), loaded("pandas", "NaT")]
-    missing = tuple(type(marker) for marker in markers if not isinstance(marker, tuple))
-    return loaded("uuid", "UUID"), loaded("decimal", "Decimal"), missing, "int"
-
-
 def _from_numpy(ids: NDArray[Any], rule: Rule, masking: bool) -> Hashed:
     masked = isinstance(ids, loaded("numpy.ma", "MaskedArray"))
     mask = np.ma.getmask(ids) if masked else None
@@ -101,20 +94,19 @@ def _is_tensor(ids: object) -> bool:
 
 
 def _from_tensor(ids: Any, rule: Rule) -> Any:
-    source = _arrays.borrow(ids)
-    if source.dtype.kind not in "iu":
-        raise TypeError(
-            f"a tensor of IDs must hold integers, not {source.dtype}: load them as such"
-        )
+    def plan(source: _arrays.Native) -> tuple[tuple[int, ...], np.dtype[Any]]:
+        if source.dtype.kind not in "iu":
+            raise TypeError(
+                f"a tensor of IDs must hold integers, not {source.dtype}: load them as such"
+            )
+        like, _ = _core.hash_ids((), rule, False)
+        return (*source.shape, *like.shape[1:]), like.dtype
+
     if rule.function == _rules.HEX or rule.labels:  # no tensor can hold strings
+        plan(source := _arrays.borrow(ids))
         return _core.hash_ids(_arrays.to_host(source), rule, False)[0]
-    like, _ = _core.hash_ids((), rule, False)
     return _arrays.apply(
-        lambda source, target: _core.hash_ids_into(source, rule, target),
-        ids,
-        shape=(*source.shape, *like.shape[1:]),
-        dtype=like.dtype,
-        source=source,
+        lambda source, target: _core.hash_ids_into(source, rule, target), (ids,), plan=plan
     )
 
 

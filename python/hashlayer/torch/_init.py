@@ -106,7 +106,7 @@ def _fill_random(
     for index in itertools.product(*(range(block.shape[axis]) for axis in others)):
         first = corner + sum(i * strides[axis] for i, axis in zip(index, others, strict=True))
         columns = range(first, first + count * step, step)
-        _arrays.fill_out(parts[index], functools.partial(fill, rows, columns))
+        _arrays.apply(functools.partial(fill, rows, columns), (), parts[index])
 
 
 def _write_random(

@@ -1,8 +1,8 @@
-/* hashlayer.Layer, for the files that make up the type and those that derive from it. */
-#ifndef HL_PYTHON_LAYERS_LAYER_H
-#define HL_PYTHON_LAYERS_LAYER_H
+/* A layer's data, and the attributes through which Python reaches it. */
+#ifndef HL_PYTHON_LAYERS_FIELDS_H
+#define HL_PYTHON_LAYERS_FIELDS_H
 
-#include "python/arrays/intake.h"
+#include "python/module.h"
 
 /* The objects that a layer holds. Those that can be assigned change under its critical section. */
 typedef enum {
@@ -28,10 +28,10 @@ typedef struct {
 /* Raises TypeError unless __init__ has run. */
 int hl_layer_check(hl_layer *self);
 
-/* A new reference. */
+/* Returns a new reference to a field's value. */
 PyObject *hl_layer_get(hl_layer *self, hl_layer_field field);
 
-/* Steals `value`. */
+/* Replaces a field's value, and steals the reference to the new one. */
 void hl_layer_set(hl_layer *self, hl_layer_field field, PyObject *value);
 
 extern PyGetSetDef hl_layer_attributes[];
@@ -41,20 +41,5 @@ static inline hl_py_state *hl_layer_state(hl_layer *self)
 {
     return hl_py_type_state(Py_TYPE(self));
 }
-
-/* Exactly that type, so that no method is overridden and C may call C. */
-static inline bool hl_layer_is_uniform_hash(hl_py_state *state, hl_layer *self)
-{
-    return Py_IS_TYPE(self, (PyTypeObject *)state->objects[HL_UNIFORM_HASH_TYPE]);
-}
-
-/* Raises unless forward() may run on these two ndarrays or DeviceArrays. `out` may be None. */
-int hl_layer_check_call(hl_py_state *state, hl_layer *self, PyObject *x, PyObject *out);
-
-/* The checks as methods. */
-PyObject *hl_layer_check_dtype_method(hl_layer *self, PyObject *dtype);
-PyObject *hl_layer_check_call_method(hl_layer *self, PyObject *args);
-PyObject *hl_layer_check_input_method(hl_layer *self, PyObject *args);
-PyObject *hl_layer_check_gradient_method(hl_layer *self, PyObject *args);
 
 #endif

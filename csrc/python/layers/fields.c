@@ -1,5 +1,5 @@
 /* A layer's data: how it is first given, and its attributes. */
-#include "python/layers/layer.h"
+#include "python/layers/fields.h"
 
 #include <strings.h>
 
@@ -119,10 +119,10 @@ static PyObject *checked_value(hl_layer *self, hl_layer_field field, PyObject *v
         return checked_name(value);
     if (field == HL_PLACEMENT)
         return Py_NewRef(value);
-    if (field == HL_WEIGHTS)
-        return hl_py_seam(hl_layer_state(self), "_layers.base.checked_weights", "(O)", value);
-    return hl_py_seam(hl_layer_state(self), "_layers.base.checked_names", "(Os)", value,
-                      field == HL_PARENTS ? "parents" : "children");
+    const char *what = field == HL_WEIGHTS   ? "weights"
+                       : field == HL_PARENTS ? "parents"
+                                             : "children";
+    return hl_py_call(hl_layer_state(self), hl_callback_check_links, "(Os)", value, what);
 }
 
 static int set_field(hl_layer *self, PyObject *value, void *closure)
@@ -156,9 +156,9 @@ static PyObject *get_device(hl_layer *self, void *Py_UNUSED(closure))
                                     : PyUnicode_FromString(hl_py_device_name(self->device).text);
 }
 
-static PyObject *get_from_python(hl_layer *self, void *path)
+static PyObject *get_from_python(hl_layer *self, void *callback)
 {
-    return hl_py_seam(hl_layer_state(self), path, "(O)", self);
+    return hl_py_call(hl_layer_state(self), (hl_callback)(uintptr_t)callback, "(O)", self);
 }
 
 static PyObject *get_false(hl_layer *Py_UNUSED(self), void *Py_UNUSED(closure))
@@ -184,11 +184,11 @@ PyGetSetDef hl_layer_attributes[] = {
     {"layout", (getter)get_layout, NULL, "'data_parallel' or 'model_parallel'.", NULL},
     {"device", (getter)get_device, NULL, "'auto', 'cpu', 'cuda' or 'cuda:N'.", NULL},
     {"type", (getter)get_from_python, NULL, "The kind of layer, in words, such as 'uniform hash'.",
-     "_layers.registry.type_of"},
+     (void *)hl_callback_layer_type},
     {"type_name", (getter)get_from_python, NULL, "The registry's name for this form of the layer.",
-     "_layers.registry.type_name"},
+     (void *)hl_callback_layer_type_name},
     {"backprop_requirements", (getter)get_from_python, NULL,
-     "What backward() needs, as a Backprop.", "_layers.base.backprop_requirements"},
+     "What backward() needs, as a Backprop.", (void *)hl_callback_backprop_requirements},
     {"can_run_inplace", (getter)get_false, NULL, "Whether `out` may overlap the input.", NULL},
     {NULL, NULL, NULL, NULL, NULL},
 };

@@ -1,0 +1,106 @@
+"""Every function that C calls, with the type that C relies on. csrc/python/callbacks.h lists them.
+
+C imports this module at its first call. What is slow to import is imported on its own first use.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from hashlayer import _arrays
+from hashlayer._checks import check_dims as _check_dims
+from hashlayer._layers import base, calls
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+    from hashlayer._arrays import Native
+    from hashlayer._core import Counter, DeviceArray, Layer, Timer, TimerScope
+
+share_memory: Callable[[Native, Native], bool] = _arrays.share_memory
+to_device: Callable[[object, str], DeviceArray] = _arrays.to_device
+uniform_hash: Callable[[object, object, str], object] = _arrays.uniform_hash
+zeros_like: Callable[[object], object] = _arrays.zeros_like
+
+forward: Callable[[Layer, object, object], object] = calls.forward
+backward: Callable[[Layer, object], object] = calls.backward
+check_dims: Callable[[object], tuple[int, ...]] = _check_dims
+check_links: Callable[[object, str], list[Any]] = base.check_links
+backprop_requirements: Callable[[Layer], base.Backprop] = base.backprop_requirements
+copy_layer: Callable[[Layer], Layer] = copy.copy
+describe_layer: Callable[[Layer], str] = base.describe
+reduce_layer: Callable[[Layer], tuple[Any, ...]] = base.reduce
+
+
+def layer_config(layer: Layer) -> dict[str, Any]:
+    from hashlayer._layers import registry
+
+    return registry.to_config(layer)
+
+
+def layer_type(layer: Layer) -> str:
+    from hashlayer._layers import registry
+
+    return registry.type_of(layer)
+
+
+def layer_type_name(layer: Layer) -> str:
+    from hashlayer._layers import registry
+
+    return registry.type_name(layer)
+
+
+def default_threads(most: int) -> int:
+    from hashlayer._runtime import node
+
+    return node.default_threads(most)
+
+
+def own_gpu(count: int) -> int:
+    from hashlayer._runtime import node
+
+    return node.own_gpu(count)
+
+
+def optional_id_types() -> tuple[Any, Any, tuple[type, ...], str]:
+    """UUID, Decimal, the types of the missing values other than None, and a UUID's field."""
+    loaded = _arrays.loaded
+    markers = [loaded("numpy.ma", "masked"), loaded("pandas", "NA"), loaded("pandas", "NaT")]
+    missing = tuple(type(marker) for marker in markers if not isinstance(marker, tuple))
+    return loaded("uuid", "UUID"), loaded("decimal", "Decimal"), missing, "int"
+
+
+def resolve_group(comm: Intracomm) -> object:
+    from hashlayer import _mpi
+
+    return _mpi.resolve(comm)
+
+
+def aggregate(
+    recorder: Counter | Timer, comm: Intracomm | None, error: Exception | None, root: object = 0
+) -> object:
+    from hashlayer._measure import collectives
+
+    return collectives.aggregate(recorder, comm, error, root)
+
+
+def aggregate_and_print(
+    recorder: Counter | Timer, comm: Intracomm | None, error: Exception | None, printer: Any = None
+) -> None:
+    from hashlayer._measure import collectives
+
+    collectives.aggregate_and_print(recorder, comm, error, printer)
+
+
+def synchronize(comm: Intracomm | None, error: Exception | None) -> None:
+    from hashlayer._measure import collectives
+
+    collectives.synchronize(comm, error)
+
+
+def timed(scope: TimerScope, function: Callable[..., Any]) -> object:
+    from hashlayer._measure import decorator
+
+    return decorator.timed(scope, function)
