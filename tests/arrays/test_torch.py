@@ -165,6 +165,30 @@ def test_adapter_describes_a_cuda_tensor_to_the_kernel(torch, monkeypatch):
     assert_same_bits(out.array.read(), expected(x.array.host))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_an_operation_may_take_several_inputs_of_half_precision(torch, dtype, device):
+    first, second = torch.randn(2, 3, 5).to(getattr(torch, dtype))
+
+    def copy_second(_first, source, target):
+        middle = hl._arrays.empty(source.shape, source.dtype, device)
+        hl._core.copy(source, middle)
+        hl._core.copy(middle, target)
+
+    result = hl._arrays.apply(copy_second, (first.T, second.T), bfloat16=True)
+    assert result.dtype == second.dtype and torch.equal(result, second.T)
+
+
+@pytest.mark.parametrize("layer", [hl.UniformHash, lambda: hl.RandomProjection(3)])
+def test_a_layer_borrows_a_tensor_once(torch, monkeypatch, layer):
+    layer, borrowed = layer(), []
+    x = torch.ones(2, dtype=torch.float32 if isinstance(layer, hl.UniformHash) else torch.int64)
+    kind = hl._arrays.kind_of(x)
+    borrow = kind.borrow
+    monkeypatch.setattr(kind, "borrow", lambda x: borrowed.append(x) or borrow(x))
+    assert isinstance(layer(x), torch.Tensor) and len(borrowed) == 1
+
+
 @pytest.mark.memory
 def test_nothing_leaks(torch):
     x, wrong = torch.ones(4), torch.ones(5)

@@ -1,5 +1,6 @@
 """The folders' dependencies run one way."""
 
+import inspect
 import re
 import sys
 
@@ -54,3 +55,12 @@ def test_import_loads_nothing_but_numpy_and_the_extension():
     added = run_python("-c", script + "print(*set(sys.modules) - before)").stdout.split()
     ours = {name for name in added if name.partition(".")[0] not in sys.stdlib_module_names}
     assert ours == {"hashlayer", "hashlayer._core"}
+
+
+def test_c_and_python_agree_on_the_callbacks():
+    from hashlayer import _callbacks
+
+    listed = re.findall(r"X\((\w+)\)", (ROOT / "csrc/python/callbacks.h").read_text())
+    functions = [f for f in vars(_callbacks).values() if inspect.isfunction(f)]
+    defined = [f.__name__ for f in functions if f.__module__ == _callbacks.__name__]
+    assert sorted(listed) == sorted([*_callbacks.__annotations__, *defined])

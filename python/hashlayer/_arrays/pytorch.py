@@ -11,6 +11,7 @@ from hashlayer._arrays.kind import DType, Kind, Native, Shape
 
 _NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
 _TO_NUMPY = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
+_TO_NUMPY[torch.bfloat16] = _core.BFLOAT16
 _TO_TORCH = {dtype: torch_dtype for torch_dtype, dtype in _TO_NUMPY.items()}
 _untraced: Any = torch.compiler.disable
 
@@ -46,6 +47,8 @@ def _lend(x: torch.Tensor) -> Native:
         )
     if not x.is_cpu:
         raise TypeError(f"expected a tensor on the CPU or a CUDA device, not on {x.device}")
+    if x.dtype is torch.bfloat16:
+        return np.asarray(_lend(x.detach().view(torch.int16))).view(_core.BFLOAT16)
     return _core.from_dlpack(torch._C._to_dlpack(x.detach()))  # numpy() would bar resizing
 
 
