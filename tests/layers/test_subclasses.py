@@ -112,13 +112,11 @@ class RunningSum(hl.Layer):
 
 @four.test
 def test_a_layer_with_forward_shard_sees_whole_samples(comm):
-    x = IDS.astype("f4")
+    x, ones = IDS.astype("f4"), np.tri(3, dtype="f4")
     for (grid, given), layout in itertools.product(placements(comm), LAYOUTS):
         layer = RunningSum(layout=layout)
-        assert_holds(layer(spread(x, grid, given)), x @ np.tri(3, dtype="f4").T, grid, layout)
-        assert_holds(
-            layer.backward(spread(x, grid, layout)), x @ np.tri(3, dtype="f4"), grid, given
-        )
+        assert_holds(layer(spread(x, grid, given)), x @ ones.T, grid, layout)
+        assert_holds(layer.backward(spread(x, grid, layout)), x @ ones, grid, given)
 
 
 def test_a_set_of_layers_with_different_names_runs_no_python():
