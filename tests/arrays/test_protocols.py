@@ -116,6 +116,7 @@ def test_a_producer_that_refuses_streams_as_tensorflow_does():
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitizer
 @each_producer
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)

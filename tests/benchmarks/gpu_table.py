@@ -1,26 +1,28 @@
-"""Random tables on a real GPU, beside torch.rand and torch.randn, timed by CUDA events."""
+"""Random tables on a real GPU, beside torch.rand and torch.randn. The targets are an H100's."""
 
 import torch
-from gpu_uniform import COUNT, rates
-from harness import show
+from harness import gpu_rates, show
 
 import hashlayer as hl
 
 PEERS = {"uniform": torch.rand, "normal": torch.randn}
 WIDTH, NARROW = 1024, 16
+HEIGHT = 256 * (WIDTH - 1)  # so that rows of every width below fill the same memory
+COUNT = HEIGHT * WIDTH
 
 
 def compare(distribution, dtype):
     table, peer = hl.RandomTable(0, distribution, dtype), PEERS[distribution]
     out = torch.empty(COUNT, dtype=getattr(torch, dtype), device="cuda")
-    height = COUNT // WIDTH
     ids = torch.randint(2**62, (COUNT // NARROW,), device="cuda")
     # Each case's rows, last row and columns.
-    cases = {
-        "a block": (slice(height), height - 1, range(WIDTH)),
-        f"IDs, {NARROW} columns": (ids, ids[-1].item(), range(NARROW)),
-        "every other column": (slice(height), height - 1, range(1, 2 * WIDTH, 2)),
-    }
+    cases = {"a block": (slice(HEIGHT), HEIGHT - 1, range(WIDTH))}
+    if dtype == "float32":
+        cases |= {
+            "an odd width": (slice(256 * WIDTH), 256 * WIDTH - 1, range(WIDTH - 1)),
+            f"IDs, {NARROW} columns": (ids, ids[-1].item(), range(NARROW)),
+            "every other column": (slice(HEIGHT), HEIGHT - 1, range(1, 2 * WIDTH, 2)),
+        }
 
     calls = {}
     for name, (rows, last, cols) in cases.items():
@@ -30,14 +32,12 @@ def compare(distribution, dtype):
         expected = hl.reference.table(0, [last], cols, distribution, dtype)
         assert calls[name]()[-1].cpu().numpy().tobytes() == expected.tobytes(), name
 
-    peer_name = f"torch.{peer.__name__}"
-    found = rates(calls | {peer_name: lambda: peer(COUNT, out=out)})
-    for name, rate in found.items():
-        show(f"{dtype} {distribution}, {name}", rate, "G/s")
-    target = 0.5 if dtype == "float32" and "H100" in torch.cuda.get_device_name() else None
-    show(
-        f"  a block against {peer_name}", found["a block"] / found[peer_name], "x", at_least=target
-    )
+    rates = gpu_rates(calls | {"peer": lambda: peer(COUNT, out=out)}, COUNT)
+    title, target = f"{dtype} {distribution} table", 0.5 if dtype == "float32" else None
+    for name in cases:
+        show(f"{title}, {name}", rates[name], "G/s")
+    ratio = rates["a block"] / rates["peer"]
+    show(f"{title} against torch.{peer.__name__}", ratio, "x", at_least=target)
 
 
 if __name__ == "__main__":

@@ -1,112 +1,58 @@
-"""The uniform hash on a real GPU: each kernel variant beside its peers, timed by CUDA events."""
+"""The uniform hash on a real GPU, beside a copy and torch.rand. The targets are an H100's."""
 
-import ctypes
-import statistics
-import sys
 import timeit
-from pathlib import Path
 
 import numpy as np
 import torch
-from harness import medians, show
-from instructions import compile_cubin, compile_variants, report
+from harness import gpu_rates, medians, show
 
 import hashlayer as hl
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from support import assert_same_bits, gpu
-
 COUNT = 2**28
-BLOCK = 256
-H100_TARGETS = {"float32": 100, "float64": 90}
+TARGETS = {"float32": 110, "float64": 100}
+CALLS = 500  # fewer than the driver can queue, so the host never waits for the GPU
 
 
-def kernel(cubin, name, blocks, x, out):
-    """A call that launches a kernel of `cubin` on PyTorch's default stream."""
-    module = gpu.create("cuModuleLoadData", cubin)
-    function = gpu.create("cuModuleGetFunction", module, name.encode())
-    values = (ctypes.c_uint64 * 3)(x.data_ptr(), out.data_ptr(), COUNT), ctypes.c_int(x.itemsize)
-
-    def launch():
-        parameters = (ctypes.c_void_p * 2)(*map(ctypes.addressof, values))
-        gpu.call("cuLaunchKernel", function, blocks, 1, 1, BLOCK, 1, 1, 0, None, parameters, None)
-
-    return launch
-
-
-def rates(calls):
-    """G values/s for each. They take turns, and the first round warms up."""
-    times = {name: [] for name in calls}
-    for _ in range(16):
-        for name, call in calls.items():
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            call()  # keeps the GPU busy, so that the host's time is not counted
-            start.record()
-            call()
-            end.record()
-            end.synchronize()
-            times[name].append(start.elapsed_time(end))
-    return {name: COUNT / statistics.median(ms[1:]) / 1e6 for name, ms in times.items()}
-
-
-def large(dtype, variants, baseline):
+def large(dtype):
     x = torch.randn(COUNT, dtype=getattr(torch, dtype), device="cuda")
     out = torch.empty_like(x)
-    blocks = min(256 * torch.cuda.get_device_properties(0).multi_processor_count, x.nbytes // 4096)
-    hashes = {
-        f"{name} kernel": kernel(cubin, f"hl_uniform_dense_{dtype}", blocks, x, out)
-        for name, cubin in variants.items()
-    }
-    hashes["baseline kernel"] = kernel(baseline, "baseline", COUNT // BLOCK, x, out)
-    hashes["hl.uniform_hash"] = lambda: hl.uniform_hash(x, out=out)
-    for call in hashes.values():
+    cases = {"values": (x, out), "values, misaligned": (x[1:], out[:-1])}
+    calls = {}
+    for name, (source, target) in cases.items():
+        calls[name] = lambda s=source, t=target: hl.uniform_hash(s, out=t)
         out.fill_(-1)
-        call()
-        sample = slice(None, None, 65_537)
-        assert_same_bits(out[sample].cpu(), hl.reference.uniform_hash(x[sample].cpu()))
+        expected = hl.reference.uniform_hash(source[::65_537].cpu().numpy())
+        assert calls[name]()[::65_537].cpu().numpy().tobytes() == expected.tobytes(), name
 
-    found = rates(
-        hashes
-        | {
-            "hl.uniform_hash, misaligned": lambda: hl.uniform_hash(x[1:], out=out[:-1]),
-            "device-to-device copy": lambda: out.copy_(x),
-            "torch.rand": lambda: torch.rand(COUNT, out=out),
-        }
-    )
-    ours, on_h100 = found["hl.uniform_hash"], "H100" in torch.cuda.get_device_name()
-    for name, rate in found.items():
-        target = H100_TARGETS[dtype] if on_h100 and name == "hl.uniform_hash" else None
-        show(f"{dtype} {name}", rate, "G/s", at_least=target)
-    best = max(found[f"{name} kernel"] for name in variants)
-    show("  hl.uniform_hash against the baseline", ours / found["baseline kernel"], "x", at_least=3)
-    show("  hl.uniform_hash against the best bare kernel", ours / best, "x", at_least=0.98)
+    peers = {"copy": lambda: out.copy_(x), "torch.rand": lambda: torch.rand(COUNT, out=out)}
+    for name, rate in gpu_rates(calls | peers, COUNT).items():
+        show(f"{dtype} {name}", rate, "G/s", at_least=TARGETS[dtype] if name == "values" else None)
 
 
 def small():
     x = torch.randn(1000, device="cuda")
     timers = [timeit.Timer(lambda f=f: f(x)) for f in (hl.uniform_hash, torch.neg)]
-    calls = {t: lambda t=t: (t.timeit(500), torch.cuda.synchronize()) for t in timers}
-    ours, theirs = medians(calls, 21).values()
-    show("a small tensor, host time", ours / 500 * 1e6, "us")
-    show("  against torch.neg", ours / theirs, "x time", at_most=2)
+    times = [[], []]
+    for _ in range(21):
+        for timer, seconds in zip(timers, times, strict=True):
+            torch.cuda.synchronize()
+            seconds.append(timer.timeit(CALLS) / CALLS)
+    ours, theirs = np.median(times, axis=1)
+    show("a small tensor, host time", ours * 1e6, "us")
+    show("a small tensor, host time against torch.neg", ours / theirs, "x", at_most=2)
 
 
 def from_the_host():
-    x = np.random.default_rng(0).random(COUNT, "float32")
+    x = np.random.default_rng(0).random(COUNT // 4, "float32")
     out = np.empty_like(x)
     calls = {d: lambda d=d: hl.uniform_hash(x, out=out, device=d) for d in ("cuda", "cpu")}
     for device, seconds in medians(calls, 3).items():
-        show(f"a NumPy array with device={device!r}", COUNT / seconds / 1e9, "G/s")
+        show(f"a NumPy array with device={device!r}", x.size / seconds / 1e9, "G/s")
 
 
 if __name__ == "__main__":
-    architecture = "{}{}".format(*torch.cuda.get_device_capability())
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {COUNT:,} values")
-    cubins = compile_variants(architecture)
-    general = compile_cubin(Path(__file__).with_name("baseline.cu"), architecture)
-    with gpu.context():
-        large("float32", cubins, general)
-        large("float64", cubins, general)
+    large("float32")
+    large("float64")
     small()
     from_the_host()
-    report(cubins, architecture)

@@ -94,7 +94,7 @@ prepare() {
         echo "$now" >"$WORK/env/built"
     fi
     if with_cuda; then
-        now=$(fingerprint tests/standin cuda csrc/hash csrc/ops/kernels.h $(find csrc -name arguments.h))
+        now=$(fingerprint tests/standin)
         if [[ $now != "$(cat "$WORK/standin/built" 2>/dev/null)" ]]; then
             python tests/standin/build.py "$WORK/standin"
             echo "$now" >"$WORK/standin/built"

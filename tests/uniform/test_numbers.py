@@ -47,6 +47,7 @@ def test_words_are_rounded_once_and_clamped(backend):
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("step", [1, 2], ids=["dense", "strided"])
 def test_kernels_match_the_vectors(step):
     hard = hard_cases(), hl.reference.uniform_hash(hard_cases())
