@@ -11,13 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 from hashlayer import _arrays
 from hashlayer._checks import check_dims as _check_dims
-from hashlayer._layers import base, calls
+from hashlayer._layers import base, calls, registry
+from hashlayer._runtime import node
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
     from hashlayer._arrays import Native
     from hashlayer._core import Counter, DeviceArray, Layer, Timer, TimerScope
+
+default_threads: Callable[[int], int] = node.default_threads
+own_gpu: Callable[[int], int] = node.own_gpu
 
 share_memory: Callable[[Native, Native], bool] = _arrays.share_memory
 to_device: Callable[[object, str], DeviceArray] = _arrays.to_device
@@ -32,36 +36,9 @@ backprop_requirements: Callable[[Layer], base.Backprop] = base.backprop_requirem
 copy_layer: Callable[[Layer], Layer] = copy.copy
 describe_layer: Callable[[Layer], str] = base.describe
 reduce_layer: Callable[[Layer], tuple[Any, ...]] = base.reduce
-
-
-def layer_config(layer: Layer) -> dict[str, Any]:
-    from hashlayer._layers import registry
-
-    return registry.to_config(layer)
-
-
-def layer_type(layer: Layer) -> str:
-    from hashlayer._layers import registry
-
-    return registry.type_of(layer)
-
-
-def layer_type_name(layer: Layer) -> str:
-    from hashlayer._layers import registry
-
-    return registry.type_name(layer)
-
-
-def default_threads(most: int) -> int:
-    from hashlayer._runtime import node
-
-    return node.default_threads(most)
-
-
-def own_gpu(count: int) -> int:
-    from hashlayer._runtime import node
-
-    return node.own_gpu(count)
+layer_config: Callable[[Layer], dict[str, Any]] = registry.to_config
+layer_type: Callable[[Layer], str] = registry.type_of
+layer_type_name: Callable[[Layer], str] = registry.type_name
 
 
 def optional_id_types() -> tuple[Any, Any, tuple[type, ...], str]:

@@ -41,9 +41,11 @@ static hl_job make_job(void *context, const hl_view *const *views)
     const hl_view *in = views[0], *out = views[1];
     hl_view_assign(&work->in, in);
     hl_view_assign(&work->out, out);
-    hl_view_align(&work->in, &work->out);
-    work->dense_in = hl_view_is_dense(&work->in);
-    work->dense_out = hl_view_is_dense(&work->out);
+    bool is_dense = hl_view_is_dense(in) && hl_view_is_dense(out);
+    if (!is_dense)
+        hl_view_align(&work->in, &work->out);
+    work->dense_in = is_dense || hl_view_is_dense(&work->in);
+    work->dense_out = is_dense || hl_view_is_dense(&work->out);
 
     int64_t total = hl_view_size(in);
     const hl_uniform_backend *backend =

@@ -6,6 +6,7 @@
 int hl_py_intake(hl_py_state *state, PyObject *object, const char *role, hl_py_array *array)
 {
     array->object = object;
+    array->is_new = false;
     if (PyArray_Check(object)) {
         PyArrayObject *source = (PyArrayObject *)object;
         hl_view *view = &array->view;
@@ -80,7 +81,7 @@ int hl_py_check_place(const hl_view *out, const hl_view *like)
 
 int hl_py_overlap(hl_py_state *state, const hl_py_array *a, const hl_py_array *b)
 {
-    if (!hl_view_may_overlap(&a->view, &b->view))
+    if (a->is_new || b->is_new || !hl_view_may_overlap(&a->view, &b->view))
         return 0;
     /* Interleaved views, such as two columns, take a solver to tell apart. NumPy has one. */
     PyObject *answer = hl_py_call(state, hl_callback_share_memory, "(OO)", a->object, b->object);
@@ -110,5 +111,8 @@ static PyObject *allocate_like(hl_py_state *state, const hl_py_array *like, int 
 int hl_py_empty_like(hl_py_state *state, const hl_py_array *like, int place, hl_py_array *made)
 {
     made->object = allocate_like(state, like, place);
-    return made->object ? hl_py_intake(state, made->object, "a new array", made) : -1;
+    if (!made->object || hl_py_intake(state, made->object, "a new array", made) < 0)
+        return -1;
+    made->is_new = true;
+    return 0;
 }

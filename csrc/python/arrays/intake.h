@@ -14,6 +14,7 @@ typedef struct {
     PyObject *object;
     PyArray_Descr *dtype;
     bool writable;
+    bool is_new; /* made by this call, so it overlaps nothing */
     hl_view view;
 } hl_py_array;
 

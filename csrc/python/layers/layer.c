@@ -88,6 +88,9 @@ static PyObject *forward(hl_layer *self, PyObject *const *args, Py_ssize_t nargs
 /* Looks forward() up by name, so that a subclass's is the one that runs. */
 static PyObject *call(PyObject *self, PyObject *args, PyObject *kwargs)
 {
+    PyObject *plain = hl_layer_state((hl_layer *)self)->objects[HL_UNIFORM_HASH_TYPE];
+    if (!kwargs && Py_IS_TYPE(self, (PyTypeObject *)plain))
+        return forward((hl_layer *)self, PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args), NULL);
     PyObject *method = PyObject_GetAttrString(self, "forward");
     PyObject *result = method ? PyObject_Call(method, args, kwargs) : NULL;
     Py_XDECREF(method);

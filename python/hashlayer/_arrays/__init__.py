@@ -55,11 +55,10 @@ def kind_of(x: object) -> Kind:
     return _kind_of(type(x))  # type: ignore[arg-type]
 
 
-def _no_bfloat16() -> TypeError:
-    return TypeError(
-        "bfloat16 is not supported: expected float32 or float64 values, or integer IDs. "
-        "A cast changes the hash, so make it yourself, as with x.float()"
-    )
+_NO_BFLOAT16 = (
+    "bfloat16 is not supported: expected float32 or float64 values, or integer IDs. "
+    "A cast changes the hash, so make it yourself, as with x.float()"
+)
 
 
 def borrow(x: object, bfloat16: bool = False) -> Native:
@@ -69,7 +68,7 @@ def borrow(x: object, bfloat16: bool = False) -> Native:
     """
     source = _kind_of(type(x)).borrow(x)  # type: ignore[arg-type]
     if source.dtype is _core.BFLOAT16 and not bfloat16:
-        raise _no_bfloat16()
+        raise TypeError(_NO_BFLOAT16)
     return source
 
 
@@ -77,7 +76,7 @@ def borrow_out(out: object, bfloat16: bool = False) -> Native:
     """`out`'s own memory, to write."""
     target = kind_of(out).borrow_out(out)
     if target.dtype is _core.BFLOAT16 and not bfloat16:
-        raise _no_bfloat16()
+        raise TypeError(_NO_BFLOAT16)
     return target
 
 
@@ -100,7 +99,7 @@ def apply(
     """
     if sources is None:
         sources = ()
-        for each in inputs:
+        for each in inputs:  # a comprehension would add a tenth to a small tensor's time
             sources += (borrow(each, bfloat16),)
     shape, dtype = plan(*sources) if plan else (None, None)
     x = inputs[0] if inputs else None

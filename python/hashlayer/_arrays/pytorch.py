@@ -38,7 +38,7 @@ def _check(x: torch.Tensor) -> None:
         )
 
 
-def _lend(x: torch.Tensor) -> Native:
+def _lend(x: torch.Tensor, *, is_new: bool = False) -> Native:
     if x.is_cuda:
         ordinal, dtype = x.get_device(), _TO_NUMPY[x.dtype]
         stream, unit = _current_stream(ordinal), dtype.itemsize
@@ -49,7 +49,9 @@ def _lend(x: torch.Tensor) -> Native:
         raise TypeError(f"expected a tensor on the CPU or a CUDA device, not on {x.device}")
     if x.dtype is torch.bfloat16:
         return np.asarray(_lend(x.detach().view(torch.int16))).view(_core.BFLOAT16)
-    return _core.from_dlpack(torch._C._to_dlpack(x.detach()))  # numpy() would bar resizing
+    # An alias keeps the memory alive if the caller's tensor is set to other memory meanwhile.
+    # numpy() would do so too, but would bar resizing the tensor ever after.
+    return _core.from_dlpack(torch._C._to_dlpack(x if is_new else x.detach()))
 
 
 class Tensor(Kind):
@@ -99,7 +101,7 @@ class Tensor(Kind):
             result = torch.empty_like(x)  # keywords would add half as much again
         else:
             result = torch.empty_like(x, dtype=wanted)
-        return result, _lend(result)
+        return result, _lend(result, is_new=True)
 
 
 KIND = Tensor()

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from hashlayer import _arrays
 from hashlayer._arrays import Native
 from hashlayer._arrays.host import Scalar, from_numbers
@@ -26,14 +28,15 @@ def forward(
     `read_numbers` makes the array for a list or a number, whose floats otherwise take the layer's
     dtype. `compute(x, source, out)` stands for a forward_local that would borrow `x` a second time.
     """
-    if is_distributed(x):
-        from hashlayer._layers import distributed
+    array = source = x
+    if type(x) is not np.ndarray:
+        if isinstance(kind := _arrays.kind_of(x), Scalar):
+            array = read_numbers(x) if read_numbers else from_numbers(x, layer.dtype)
+        elif is_distributed(x):
+            from hashlayer._layers import distributed
 
-        return distributed.forward(layer, x, out)
-    kind, array = _arrays.kind_of(x), x
-    if isinstance(kind, Scalar):
-        array = read_numbers(x) if read_numbers else from_numbers(x, layer.dtype)
-    source = _arrays.borrow(array)
+            return distributed.forward(layer, x, out)
+        source = _arrays.borrow(array)
     hooks.check_input(layer, source.shape, source.dtype)
     if out is not None:
         hooks.check_out(layer, source, out)

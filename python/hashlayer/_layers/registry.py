@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import importlib
 import inspect
@@ -164,6 +163,8 @@ def _find(type_name: object) -> tuple[str, str, str, str]:
     forms = _forms()
     if (form := forms.get(type_name.replace(" ", ""))) is not None:
         return form
+    import difflib
+
     (nearest,) = difflib.get_close_matches(type_name[:200], forms, 1, 0)
     raise ValueError(
         f"no layer is registered as {type_name[:200]!r}; the nearest is {nearest!r}. If it is a "

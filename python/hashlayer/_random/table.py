@@ -179,7 +179,7 @@ class RandomTable:
             check_ids(ids.dtype)
             return plan(ids.shape)
 
-        if isinstance(rows, slice | int | np.integer):
+        if isinstance(rows, (slice, int, np.integer)):
             span, height = _span(rows, "rows", "an int, a slice or an array of IDs")
             return _arrays.apply(
                 lambda target: self._fill(span, columns, target, scaling),
@@ -190,7 +190,7 @@ class RandomTable:
             )
         return _arrays.apply(
             lambda ids, target: self._fill(ids, columns, target, scaling),
-            (read_ids(rows) if isinstance(rows, list | tuple | range) else rows,),
+            (read_ids(rows) if isinstance(rows, (list, tuple, range)) else rows,),
             out,
             plan=plan_for_ids,
             sources=None if source is None else (source,),

@@ -1,5 +1,7 @@
 """Brings each kind of container to C without a copy, and gives the result its form."""
 
+from __future__ import annotations
+
 import contextlib
 import sys
 from collections.abc import Sequence
