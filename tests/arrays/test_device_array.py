@@ -102,9 +102,13 @@ def test_bad_export_arguments(options, error):
         hl.DeviceArray([1.0]).__dlpack__(**options)
 
 
-def write_late(array):
-    """As a consumer would, on a stream that we know nothing of."""
-    stream, address = gpu.Stream(), ctypes.c_void_p(array.__cuda_array_interface__["data"][0])
+def write_late(array, capsule=None):
+    """Zeroes the array as a consumer would, on a stream that we know nothing of."""
+    if capsule is None:
+        address = array.__cuda_array_interface__["data"][0]
+    else:
+        address = look_inside(capsule, True).tensor.data
+    stream, address = gpu.Stream(), ctypes.c_void_p(address)
     stream.stall()
     stream.run("cuMemsetD8Async", address, 0, ctypes.c_size_t(array.nbytes))
     return stream
@@ -117,6 +121,61 @@ def test_reading_and_freeing_wait_for_a_consumers_work():
     stream = write_late(a)
     del a
     assert not stream.is_busy()
+
+
+def export(array):
+    return array.__dlpack__(max_version=(1, 0))
+
+
+def synchronisations(call):
+    gc.collect()
+    before = gpu.standin().standin_calls(b"cuCtxSynchronize")
+    call()
+    return gpu.standin().standin_calls(b"cuCtxSynchronize") - before
+
+
+@pytest.mark.parametrize("view", [lambda a: a, hl.DeviceArray._read_only], ids=["own", "view"])
+def test_synchronising_stops_one_use_after_the_last_export_has_gone(view):
+    a = hl.DeviceArray(np.ones(9))
+    capsules = [export(view(a)), export(view(a))]
+    for expected in ([1, 1], [1, 0]):
+        capsules.pop()
+        assert [synchronisations(a.numpy), synchronisations(a.numpy)] == expected
+    capsules.append(export(a))
+    assert synchronisations(view(a).numpy) == 1
+
+
+def test_work_that_outlives_its_export_is_waited_for():
+    a, b = hl.DeviceArray(np.ones(9)), hl.DeviceArray(np.ones(9))
+    write_late(a, export(a))
+    assert not a.numpy().any()
+    stream = write_late(b, export(b))
+    del b
+    assert not stream.is_busy()
+
+
+def test_a_failed_wait_for_consumers_is_made_again():
+    a = hl.DeviceArray(np.ones(9))
+    write_late(a, export(a))
+    gc.collect()
+    gpu.standin().standin_fail(b"cuCtxSynchronize", 900, ctypes.c_long(0))
+    with pytest.raises(hl.DeviceError, match="cuCtxSynchronize"):
+        a.numpy()
+    assert not a.numpy().any()
+
+
+def test_an_array_whose_consumers_were_waited_for_is_freed_without_synchronising():
+    arrays = [hl.DeviceArray(np.ones(9))]
+    export(arrays[0])
+    arrays[0].numpy()
+    assert synchronisations(arrays.clear) == 0
+
+
+def test_the_interface_is_an_export_that_never_ends():
+    a = hl.DeviceArray(np.ones(9))
+    assert a.__cuda_array_interface__
+    export(a)
+    assert [synchronisations(a.numpy) for _ in range(3)] == [1, 1, 1]
 
 
 def test_an_array_may_be_dropped_during_a_capture():

@@ -1,15 +1,15 @@
 /* DLPack capsules, in and out. */
-#include "python/arrays/device_array.h"
+#include "python/arrays/dlpack.h"
 
 #include "array/dlpack.h"
+#include "python/arrays/intake.h"
 #include "python/gpu.h"
 
 /* A capsule keeps the pointer to its name, so these must be static. */
 static const char LEGACY[] = "dltensor", USED_LEGACY[] = "used_dltensor";
 static const char VERSIONED[] = "dltensor_versioned", USED_VERSIONED[] = "used_dltensor_versioned";
 
-/* For capsules that still own their tensor. A deleter may run Python, which an error would upset.
- */
+/* Deletes a tensor that nobody consumed. A deleter may run Python, so any error is set aside. */
 static void destroy_capsule(PyObject *capsule)
 {
     PyObject *type, *value, *traceback;
@@ -34,7 +34,8 @@ typedef struct {
         hl_dl_versioned versioned;
     };
     PyObject *array;
-    int64_t numbers[]; /* the shape, then the strides */
+    hl_exports *counts; /* the array's, or NULL if it is on the host */
+    int64_t numbers[];  /* the shape, then the strides */
 } export;
 
 /* A consumer may call this on any thread, without the GIL, and after Python is gone. */
@@ -42,6 +43,8 @@ static void release(export *e)
 {
     if (Py_IsInitialized()) {
         PyGILState_STATE gil = PyGILState_Ensure();
+        if (e->counts)
+            e->counts->ended++;
         Py_DECREF(e->array);
         PyGILState_Release(gil);
     }
@@ -84,11 +87,12 @@ static PyObject *make_capsule(const hl_py_array *array, bool versioned, uint64_t
     else
         e->legacy = (hl_dl_legacy){tensor, e, release_legacy};
     e->array = Py_NewRef(array->object);
+    e->counts = view->place == HL_HOST ? NULL : ((hl_device_array *)array->object)->exports;
+    if (e->counts)
+        e->counts->begun++;
     PyObject *capsule = PyCapsule_New(e, versioned ? VERSIONED : LEGACY, destroy_capsule);
     if (!capsule)
         release(e);
-    else if (view->place != HL_HOST)
-        hl_device_array_root((hl_device_array *)array->object)->exported = true;
     return capsule;
 }
 
@@ -194,7 +198,7 @@ static int describe(hl_py_state *state, const hl_dl_tensor *tensor, hl_view *vie
     }
     if (type != HL_DL_CUDA_MANAGED || !tensor->data)
         return 0;
-    hl_gpu_status status; /* managed memory's device_id is always 0 */
+    hl_gpu_status status; /* The driver is asked, as managed memory's device_id is always 0. */
     HL_PY_GPU_CALL(status, hl_gpu_locate(view->data, &view->place));
     return hl_py_gpu_check(state, status, 0);
 }
@@ -240,7 +244,7 @@ static PyObject *from_dlpack(PyObject *module, PyObject *capsule)
     PyObject *array = NULL;
     if (!versioned)
         array = wrap(state, keeper, &((hl_dl_legacy *)pointer)->tensor, true);
-    else if (managed->major == 1) /* writing to a copy would be lost */
+    else if (managed->major == 1) /* A copy is read-only, since a write to it would be lost. */
         array = wrap(state, keeper, &managed->tensor,
                      !(managed->flags & (HL_DL_READ_ONLY | HL_DL_IS_COPIED)));
     else

@@ -1,6 +1,5 @@
 #include "python/arrays/intake.h"
 
-#include "python/arrays/device_array.h"
 #include "python/gpu.h"
 
 int hl_py_intake(hl_py_state *state, PyObject *object, const char *role, hl_py_array *array)

@@ -5,9 +5,7 @@
 #ifndef HL_PYTHON_ARRAYS_INTAKE_H
 #define HL_PYTHON_ARRAYS_INTAKE_H
 
-#include "python/module.h"
-
-#include "array/view.h"
+#include "python/arrays/device_array.h"
 
 /* Valid while the caller holds a reference to `object`. */
 typedef struct {
@@ -23,14 +21,6 @@ static inline bool hl_py_is_native(const hl_py_state *state, PyObject *object)
 {
     return PyArray_CheckExact(object) ||
            Py_IS_TYPE(object, (PyTypeObject *)state->objects[HL_DEVICE_ARRAY_TYPE]);
-}
-
-/* The kind that an hl_view of this dtype has. */
-static inline char hl_py_kind(const hl_py_state *state, PyArray_Descr *dtype)
-{
-    if ((PyObject *)dtype == state->objects[HL_BFLOAT16_DTYPE])
-        return HL_BFLOAT;
-    return dtype->kind;
 }
 
 /* Takes a DeviceArray or any ndarray. `role` names it in the TypeError for anything else. */

@@ -1,6 +1,5 @@
 #include "python/arrays/streams.h"
 
-#include "python/arrays/device_array.h"
 #include "python/gpu.h"
 
 static const hl_device_array *on_gpu(const hl_py_array *array)
@@ -8,16 +7,16 @@ static const hl_device_array *on_gpu(const hl_py_array *array)
     return array && array->view.place != HL_HOST ? (const hl_device_array *)array->object : NULL;
 }
 
-static hl_gpu_status catch_up(const hl_device_array *array, hl_gpu_queue queue)
+static hl_gpu_status await_pending(const hl_device_array *array, hl_gpu_queue queue)
 {
-    if (array && hl_device_array_is_shared(array))
-        return hl_gpu_synchronize(queue.device);
+    if (array)
+        HL_TRY(hl_device_array_await_consumers(array));
     if (array && array->stream != queue.stream)
         return hl_gpu_wait((hl_gpu_queue){queue.device, array->stream});
     return HL_GPU_SUCCESS;
 }
 
-static bool looks_after_itself(const hl_py_array *array, hl_gpu_queue queue)
+static bool is_ordered_on(const hl_py_array *array, hl_gpu_queue queue)
 {
     const hl_device_array *lent = on_gpu(array);
     return !array || (lent && lent->ordered && lent->stream == queue.stream);
@@ -28,8 +27,8 @@ static hl_gpu_status submit(const hl_py_array *const *arrays, int count, hl_gpu_
 {
     bool must_wait = false;
     for (int i = 0; i < count; i++) {
-        HL_TRY(catch_up(on_gpu(arrays[i]), queue));
-        must_wait |= !looks_after_itself(arrays[i], queue);
+        HL_TRY(await_pending(on_gpu(arrays[i]), queue));
+        must_wait |= !is_ordered_on(arrays[i], queue);
     }
     hl_gpu_status status = work(queue, context);
     if (!must_wait)

@@ -1,5 +1,5 @@
 /* What the adapters need of GPU memory: to borrow it, to make it, and to copy to and from it. */
-#include "python/arrays/device_array.h"
+#include "python/arrays/intake.h"
 
 #include "gpu/views.h"
 #include "python/arrays/streams.h"

@@ -1,4 +1,4 @@
-"""JAX arrays, which come and go by DLPack."""
+"""JAX arrays, which come and go by DLPack. They are immutable, so JAX copies each result."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ import jax.dlpack
 import numpy as np
 
 from hashlayer._arrays.kind import DType, Kind, Native, Shape
-from hashlayer._arrays.protocols import from_dlpack
+from hashlayer._arrays.protocols import from_dlpack, from_interface
+from hashlayer._checks import gpu_ordinal
 
 
 class Array(Kind):
@@ -43,7 +44,11 @@ class Array(Kind):
     def finish(self, x: Any, result: Any) -> Any:
         if isinstance(result, np.ndarray):
             return jax.device_put(result, *x.devices())
-        return jax.dlpack.from_dlpack(result)
+        # Freeing an exported array synchronises the device, which would spoil any graph that XLA
+        # is capturing then. So JAX copies from a view that `result` does not count as an export.
+        layout = {"data": (result._address, False), "shape": result.shape, "typestr": result.dtype}
+        view = from_interface(result, layout, gpu_ordinal(result.device))
+        return jax.dlpack.from_dlpack(view).copy().block_until_ready()
 
 
 KIND = Array()
