@@ -11,7 +11,7 @@ static int64_t nanoseconds(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* The frame that `starter` would stop, or -1. */
+/* Returns the index of the frame that `starter` would stop, or -1. */
 static int64_t innermost(const hl_running *running, hl_starter starter)
 {
     int64_t i = running->count - 1;

@@ -2,7 +2,7 @@
 
 _Static_assert(sizeof(hl_summary) == 64, "a summary has no padding, so equal ones are equal bytes");
 
-/* Of no rank. It loses every comparison, ties included. */
+/* This is the summary of no ranks. It loses every comparison, ties included. */
 static const hl_summary EMPTY = {
     .min = INT64_MAX, .max = INT64_MIN, .argmin = UINT32_MAX, .argmax = UINT32_MAX};
 
@@ -17,26 +17,26 @@ static hl_summary summary_of(int64_t value, uint32_t rank)
                         .argmax = rank};
 }
 
-hl_measure_status hl_summary_starts(const hl_shape *shapes, int64_t node_count, int64_t *starts)
+hl_measure_status hl_summary_starts(const hl_node_plan *plans, int64_t node_count, int64_t *starts)
 {
     const int64_t most = INT64_MAX / (int64_t)sizeof(hl_summary);
     int64_t total = 0;
     for (int64_t i = 0; i < node_count; i++) {
-        if (shapes[i].items < 0 || shapes[i].items > most - total)
+        if (plans[i].items < 0 || plans[i].items > most - total)
             return HL_MEASURE_MALFORMED;
         starts[i] = total;
-        total += shapes[i].items;
+        total += plans[i].items;
     }
     starts[node_count] = total;
     return HL_MEASURE_OK;
 }
 
-hl_measure_status hl_summary_write(hl_ledger ledger, const int64_t *starts, int64_t node_count,
+hl_measure_status hl_summary_write(hl_values values, const int64_t *starts, int64_t node_count,
                                    hl_summary *summaries)
 {
-    /* Everything below `filled` is written, so a full ledger in order writes each summary once. */
+    /* All below `filled` are written, so records that come in order write each summary once. */
     int64_t filled = 0;
-    for (const hl_record *record = ledger.first; record < ledger.end;
+    for (const hl_record *record = values.first; record < values.end;
          record = hl_record_next(record)) {
         int64_t start = starts[record->node], end = start + record->count;
         if (end > starts[record->node + 1])

@@ -5,9 +5,9 @@
 #ifndef HL_MEASURE_SUMMARY_H
 #define HL_MEASURE_SUMMARY_H
 
-#include "measure/ledger.h"
+#include "measure/values.h"
 
-/* Packed, because MPI promises nothing about where its own buffers lie. */
+/* It is packed, because MPI does not promise to align its own buffers. */
 typedef struct __attribute__((packed)) {
     unsigned __int128 sum;     /* in two's complement */
     unsigned __int128 squares; /* the low bits of the sum of squares, which can take 157 */
@@ -21,13 +21,13 @@ typedef struct __attribute__((packed)) {
  * Summaries lie in order of node, then of item. Sets `starts[i]` to where node i's begin, and
  * `starts[node_count]` to their number, whose size in bytes then fits int64.
  */
-hl_measure_status hl_summary_starts(const hl_shape *shapes, int64_t node_count, int64_t *starts);
+hl_measure_status hl_summary_starts(const hl_node_plan *plans, int64_t node_count, int64_t *starts);
 
-/* Fills all the summaries from one rank's ledger. */
-hl_measure_status hl_summary_write(hl_ledger ledger, const int64_t *starts, int64_t node_count,
+/* Fills all the summaries from one rank's values. */
+hl_measure_status hl_summary_write(hl_values values, const int64_t *starts, int64_t node_count,
                                    hl_summary *summaries);
 
-/* The reduction: associative and commutative. */
+/* Combines each summary of `from` into `into`. The operation is associative and commutative. */
 void hl_summary_combine(const hl_summary *from, hl_summary *into, int64_t count);
 
 #endif

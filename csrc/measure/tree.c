@@ -134,7 +134,7 @@ bool hl_tree_reserve(hl_tree *tree, int64_t count, int64_t names_size)
            (count <= tree->capacity || grow_nodes(tree, count));
 }
 
-/* Out of line, so that finding a name that exists does not pay for this function's registers. */
+/* It is kept out of line, so that finding a name that exists does not pay for its registers. */
 __attribute__((noinline)) static int64_t insert(hl_tree *tree, int64_t parent, hl_name name,
                                                 uint64_t hash)
 {

@@ -1,5 +1,5 @@
 /*
- * What one process records: a tree of names, each with a list of int64 items. A counter's tree is
+ * A process records a tree of names, each of which has a list of int64 items. A counter's tree is
  * flat, and a timer's holds nanoseconds. Nothing here locks: that is the caller's job.
  */
 #ifndef HL_MEASURE_TREE_H
@@ -71,13 +71,13 @@ void hl_tree_clear(hl_tree *tree);
 /* Makes room for this many nodes and bytes of names in all, which saves growing step by step. */
 bool hl_tree_reserve(hl_tree *tree, int64_t count, int64_t names_size);
 
-/* The child of `parent` called `name`, or HL_NO_NODE. Here `parent` is only part of the key. */
+/* Returns the child of `parent` called `name`, or HL_NO_NODE. `parent` need not be a node. */
 int64_t hl_tree_find(const hl_tree *tree, int64_t parent, hl_name name);
 
-/* The same, but makes the child if there is none. HL_NO_NODE means that memory ran out. */
+/* Finds the child, or makes it if there is none. HL_NO_NODE means that memory ran out. */
 int64_t hl_tree_child(hl_tree *tree, int64_t parent, hl_name name);
 
-/* Changes nothing if it fails. A node's first item cannot fail. */
+/* Records a value, and changes nothing if it fails. A node's first item cannot fail. */
 hl_measure_status hl_node_record(hl_node *node, hl_update update);
 
 #endif

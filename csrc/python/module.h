@@ -37,7 +37,6 @@ typedef enum {
     HL_COUNTER_TYPE,
     HL_TIMER_TYPE,
     HL_TIMER_SCOPE_TYPE,
-    HL_MERGED_TYPE,
     HL_FIRST_CALLBACK, /* each is NULL until its first use */
     HL_OBJECT_COUNT = HL_FIRST_CALLBACK + HL_CALLBACK_COUNT
 } hl_py_object;
@@ -82,7 +81,7 @@ int hl_py_numbers(PyObject *tuple, int64_t *numbers);
 /* For each NAME, hl_py_NAME_exec() adds one file's functions and types to the module. */
 /* clang-format off */
 #define HL_PARTS(X) \
-    X(cpu) X(gpu) X(device_array) X(dlpack) X(transfer) X(layout) X(measure) X(layer) X(crc) \
+    X(cpu) X(gpu) X(device_array) X(dlpack) X(transfer) X(layout) X(measure) X(layer) \
     X(uniform) X(table) X(ids)
 /* clang-format on */
 

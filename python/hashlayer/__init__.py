@@ -95,8 +95,9 @@ else:
             return _importlib.import_module(f"{__name__}.{name}")
         for home, names in _HOMES.items():
             if name in names:
-                globals()[name] = getattr(_importlib.import_module(f"{__name__}.{home}"), name)
-                return globals()[name]
+                found = getattr(_importlib.import_module(f"{__name__}.{home}"), name)
+                found.__module__ = __name__  # so that a pickle names the public place
+                return globals().setdefault(name, found)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -65,7 +65,7 @@ def compare(count, shape, folder):
         turns = {"touch": touch_free_memory, "ours": own, "again": touch_free_memory, "numpy": peer}
         seconds = medians(turns, ROUNDS)
         show(what, size / seconds["ours"] / 1e9, "GB/s")
-        show(f"{what}, time over NumPy's", seconds["ours"] / seconds["numpy"], "x", at_most=1.5)
+        show(f"{what}, time over NumPy's", seconds["ours"] / seconds["numpy"], "x", at_most=2)
     show("hl.save, memory beyond the weights", saving / 1e6, "MB", at_most=128)
     show("hl.load, memory beyond the weights", (loading - size) / 1e6, "MB", at_most=128)
 

@@ -1,18 +1,19 @@
 // clang-format off
-// sources: csrc/measure/tree.c csrc/measure/outline.c csrc/measure/ledger.c csrc/measure/summary.c csrc/measure/merged.c
+// sources: csrc/measure/tree.c csrc/measure/names.c csrc/measure/values.c csrc/measure/summary.c
 // clang-format on
 /*
  * The decoders of counter messages. The input is four lengths, in words, and then the messages:
- * a rank's outline, its ledger, another rank's outline and shapes. Each gets an allocation of its
+ * a rank's names, its values, another rank's names and plans. Each gets an allocation of its
  * own, so that ASan sees a read past its end.
  */
-#include "measure/merged.h"
+#include "measure/names.h"
+#include "measure/summary.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { OWN, LEDGER, OTHER, SHAPES, MESSAGE_COUNT };
-enum { MOST_SUMMARIES = 4096, RANKS = 4 };
+enum { OWN, VALUES, OTHER, PLANS, MESSAGE_COUNT };
+enum { MOST_SUMMARIES = 4096 };
 
 typedef struct {
     char *bytes;
@@ -30,73 +31,42 @@ static message allocate(int64_t size)
     return (message){malloc((size_t)size), size};
 }
 
-/* Follows every index that a report would. */
-static void read_report(const hl_merged *merged)
+static void reduce(hl_names names, hl_values values, const hl_node_plan *plans)
 {
-    volatile int64_t sink;
-    int64_t reached = 0;
-    for (int64_t parent = HL_ROOT; parent < merged->outline.count; parent++) {
-        for (int64_t node = merged->first_child[parent + 1]; node != HL_NO_NODE;
-             node = merged->next_sibling[node], reached++) {
-            hl_name name = hl_outline_name(&merged->outline, node);
-            for (int64_t i = 0; i < name.size; i++)
-                sink = (uint8_t)name.bytes[i];
-            for (int64_t i = 0; i < merged->shapes[node].items; i++)
-                sink = merged->summaries[merged->summary_starts[node] + i].max;
-            for (int64_t i = merged->detail_starts[node]; i < merged->detail_starts[node + 1];
-                 i++) {
-                const hl_record *record = merged->detail_records[i];
-                require(record->node == node && record->rank < merged->ranks);
-                for (int64_t item = 0; item < record->count; item++)
-                    sink = record->items[item];
-            }
-        }
-    }
-    (void)sink;
-    require(reached == merged->outline.count);
-}
-
-static void reduce(hl_outline outline, hl_ledger ledger, const hl_shape *shapes)
-{
-    int64_t *starts = malloc((size_t)(outline.count + 1) * sizeof *starts);
-    if (hl_summary_starts(shapes, outline.count, starts) ||
-        starts[outline.count] > MOST_SUMMARIES) {
+    int64_t *starts = malloc((size_t)(names.count + 1) * sizeof *starts);
+    if (hl_summary_starts(plans, names.count, starts) || starts[names.count] > MOST_SUMMARIES) {
         free(starts);
         return;
     }
-    hl_summary *summaries = malloc((size_t)starts[outline.count] * sizeof *summaries);
-    message details = allocate(hl_ledger_details(ledger, shapes, NULL));
-    require(hl_ledger_details(ledger, shapes, details.bytes) == details.size);
-    hl_merged merged = {outline, shapes, summaries, starts[outline.count], .ranks = RANKS};
-    require(!hl_ledger_parse(details.bytes, details.size, outline.count, &merged.details));
-    if (!hl_summary_write(ledger, starts, outline.count, summaries)) {
-        hl_summary_combine(summaries, summaries, merged.summary_count);
-        if (!hl_merged_index(&merged))
-            read_report(&merged);
-        hl_merged_free(&merged);
-    }
+    hl_summary *summaries = malloc((size_t)starts[names.count] * sizeof *summaries);
+    message details = allocate(hl_values_details(values, plans, NULL));
+    require(hl_values_details(values, plans, details.bytes) == details.size);
+    hl_values parsed;
+    require(!hl_values_parse(details.bytes, details.size, names.count, &parsed));
+    if (!hl_summary_write(values, starts, names.count, summaries))
+        hl_summary_combine(summaries, summaries, starts[names.count]);
     free(details.bytes);
     free(summaries);
     free(starts);
 }
 
-/* Renumbers the ledger for `shared`, and goes on with its own shapes and with the input's. */
-static bool align(hl_outline own, hl_outline shared, const message *input)
+/* Renumbers the values for `shared`, and goes on with its own plans and with the input's. */
+static bool align(hl_names own, hl_names shared, const message *input)
 {
     int64_t *places = malloc((size_t)own.count * sizeof *places);
     hl_tree missing = {0};
-    bool complete = !hl_outline_locate(&own, &shared, places, &missing) && missing.count == 0;
-    hl_ledger ledger;
-    if (complete && !hl_ledger_parse(input[LEDGER].bytes, input[LEDGER].size, own.count, &ledger)) {
-        message aligned = allocate(input[LEDGER].size);
-        hl_ledger_renumber(ledger, places, aligned.bytes);
-        require(!hl_ledger_parse(aligned.bytes, aligned.size, shared.count, &ledger));
-        hl_shape *shapes = malloc((size_t)shared.count * sizeof *shapes);
-        hl_ledger_propose(ledger, shapes, shared.count);
-        reduce(shared, ledger, shapes);
-        if (input[SHAPES].size >= shared.count * (int64_t)sizeof *shapes)
-            reduce(shared, ledger, (const hl_shape *)input[SHAPES].bytes);
-        free(shapes);
+    bool complete = !hl_names_locate(&own, &shared, places, &missing) && missing.count == 0;
+    hl_values values;
+    if (complete && !hl_values_parse(input[VALUES].bytes, input[VALUES].size, own.count, &values)) {
+        message aligned = allocate(input[VALUES].size);
+        hl_values_renumber(values, places, aligned.bytes);
+        require(!hl_values_parse(aligned.bytes, aligned.size, shared.count, &values));
+        hl_node_plan *plans = malloc((size_t)shared.count * sizeof *plans);
+        hl_values_propose(values, plans, shared.count);
+        reduce(shared, values, plans);
+        if (input[PLANS].size >= shared.count * (int64_t)sizeof *plans)
+            reduce(shared, values, (const hl_node_plan *)input[PLANS].bytes);
+        free(plans);
         free(aligned.bytes);
     }
     hl_tree_clear(&missing);
@@ -106,22 +76,22 @@ static bool align(hl_outline own, hl_outline shared, const message *input)
 
 static void aggregate(const message *input)
 {
-    hl_outline own, shared;
-    if (hl_outline_parse(input[OWN].bytes, input[OWN].size, &own))
+    hl_names own, shared;
+    if (hl_names_parse(input[OWN].bytes, input[OWN].size, &own))
         return;
-    if (!hl_outline_parse(input[OTHER].bytes, input[OTHER].size, &shared))
+    if (!hl_names_parse(input[OTHER].bytes, input[OTHER].size, &shared))
         align(own, shared, input);
 
     hl_tree tree = {0};
-    if (!hl_outline_unite(&tree, input[OTHER].bytes, input[OTHER].size)) {
-        require(!hl_outline_unite(&tree, input[OWN].bytes, input[OWN].size));
-        message united = allocate(hl_outline_size(&tree));
-        hl_outline_write(&tree, united.bytes);
-        require(!hl_outline_parse(united.bytes, united.size, &shared));
+    if (!hl_names_unite(&tree, input[OTHER].bytes, input[OTHER].size)) {
+        require(!hl_names_unite(&tree, input[OWN].bytes, input[OWN].size));
+        message united = allocate(hl_names_size(&tree));
+        hl_names_write(&tree, united.bytes);
+        require(!hl_names_parse(united.bytes, united.size, &shared));
 
         /* The union lacks nothing, unless `own` holds a name twice, which no tree does. */
         hl_tree distinct = {0};
-        require(!hl_outline_unite(&distinct, input[OWN].bytes, input[OWN].size));
+        require(!hl_names_unite(&distinct, input[OWN].bytes, input[OWN].size));
         require(align(own, shared, input) || distinct.count < own.count);
         hl_tree_clear(&distinct);
         free(united.bytes);

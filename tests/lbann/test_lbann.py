@@ -129,6 +129,13 @@ def test_every_spelling_of_a_model_gives_the_same_layers(content, read):
     assert layers == EXPECTED and list(layers) == list(EXPECTED)
 
 
+def test_a_byte_that_is_not_utf8_is_refused_only_in_our_layers(read):
+    assert read(TEXT.encode().replace(b'"samples"', b'"caf\xe9"')) == EXPECTED
+    for text in (b'\nname: "caf\xe9" uniform_hash {}', '\nname: "caf\udce9" uniform_hash {}'):
+        with pytest.raises(ValueError, match="line 2"):
+            hl.lbann.from_prototext(text)
+
+
 def test_no_other_type_of_layer_is_taken_for_ours(read):
     types = VECTORS["oneofs"]["Layer.layer_type"]
     names = [name for name, (n, *_) in VECTORS["fields"]["Layer"].items() if n in types]

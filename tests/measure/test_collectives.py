@@ -216,7 +216,7 @@ def test_a_mistake_on_one_rank_raises_on_all(comm):
 def test_memory_that_runs_out_on_one_rank_midway_raises_on_all(comm):
     counter = hl.Counter(comm)
     counter.add(f"only{comm.rank}")
-    for step in ("take_snapshot", "align_ledger", "unite_outlines", "summarize_ledger"):
+    for step in ("take_snapshot", "align_values", "unite_names", "summarize_values"):
         effect = MemoryError if comm.rank == 0 else getattr(_core, step)
         with mock.patch.object(_core, step, side_effect=effect), pytest.raises(MemoryError):
             counter.aggregate()

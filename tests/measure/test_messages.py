@@ -10,26 +10,36 @@ from hypothesis import strategies as st
 
 import hashlayer as hl
 from hashlayer import _core, _mpi
+from hashlayer._measure.merged import Merged
 from support.leaks import assert_no_leak
 from support.measure import INT64_MAX, MODES, alone, counted, printed
 
 
-def words(*values):
-    return struct.pack(f"{len(values)}q", *values)
+def words(*numbers):
+    return struct.pack(f"{len(numbers)}q", *numbers)
 
 
 def messages():
     counter = counted(plain=INT64_MAX)
     counter.append("gathered", 1, MODES)
     counter.append("gathered", 2)
-    outline, ledger = _core.take_snapshot(counter, 0)
-    shapes = bytes(_core.propose_shapes(ledger, outline))
-    return outline, ledger, shapes, *_core.summarize_ledger(ledger, shapes)
+    names, values = _core.take_snapshot(counter, 0)
+    plans = bytes(_core.propose_plans(values, names))
+    return names, values, plans, *_core.summarize_values(values, plans)
 
 
-OUTLINE, LEDGER, SHAPES, SUMMARIES, DETAILS = messages()
+NAMES, VALUES, PLANS, SUMMARIES, DETAILS = messages()
 OTHER, _ = _core.take_snapshot(counted(gathered=1, other=1), 1)
-MERGED = _core.Merged(OUTLINE, SHAPES, SUMMARIES, DETAILS, 1)
+
+
+def opened(*messages):
+    """A Merged checks its messages when it is first read."""
+    merged = Merged(*messages)
+    merged.children(-1)
+    return merged
+
+
+MERGED = opened(NAMES, PLANS, SUMMARIES, DETAILS, 1)
 
 
 def read_all(merged, node=-1):
@@ -42,12 +52,12 @@ def read_all(merged, node=-1):
 
 
 @pytest.mark.parametrize(
-    "outline",
+    "names",
     [
         b"",
-        OUTLINE[:-8],
-        OUTLINE[:-1],
-        OUTLINE + words(0),
+        NAMES[:-8],
+        NAMES[:-1],
+        NAMES + words(0),
         words(-1),
         words(2**62),
         words(1, 0, 0),  # its own parent
@@ -56,45 +66,45 @@ def read_all(merged, node=-1):
         words(1, -1, INT64_MAX),
     ],
 )
-def test_a_damaged_outline_is_refused(outline):
+def test_damaged_names_are_refused(names):
     with pytest.raises(ValueError, match="malformed"):
-        _core.propose_shapes(b"", outline)
+        _core.propose_plans(b"", names)
 
 
 @pytest.mark.parametrize(
-    "ledger",
+    "values",
     [
-        LEDGER[:-8],
-        LEDGER + b"x",
+        VALUES[:-8],
+        VALUES + b"x",
         words(2, 0, 0),
         words(-1, 0, 0),
         words(0, 0, -1),
         words(0, 0, 2**61),
         words(0, 2**32 - 1, 0),  # rank -1
-        words(0, 0, 2, 5, 6),  # more items than the shapes allow
+        words(0, 0, 2, 5, 6),  # more items than the plans allow
     ],
 )
-def test_a_damaged_ledger_is_refused(ledger):
+def test_damaged_values_are_refused(values):
     with pytest.raises(ValueError, match="malformed"):
-        _core.summarize_ledger(ledger, SHAPES)
+        _core.summarize_values(values, PLANS)
     with pytest.raises(ValueError, match="malformed"):
-        _core.Merged(OUTLINE, SHAPES, SUMMARIES, ledger, 1)
+        opened(NAMES, PLANS, SUMMARIES, values, 1)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: _core.summarize_ledger(b"", SHAPES[:-8]),
-        lambda: _core.summarize_ledger(b"", words(-1, 0, 0)),
-        lambda: _core.summarize_ledger(b"", words(2**56, 0, 0) * 2),
-        lambda: _core.align_ledger(LEDGER, OUTLINE, words(2, -1, 0, -1, 0)),  # a name twice
-        lambda: _core.unite_outlines(OUTLINE + OUTLINE[:-8]),
+        lambda: _core.summarize_values(b"", PLANS[:-8]),
+        lambda: _core.summarize_values(b"", words(-1, 0, 0)),
+        lambda: _core.summarize_values(b"", words(2**56, 0, 0) * 2),
+        lambda: _core.align_values(VALUES, NAMES, words(2, -1, 0, -1, 0)),  # a name twice
+        lambda: _core.unite_names(NAMES + NAMES[:-8]),
         lambda: _core.combine_summaries(bytes(64), bytearray(128), None),
         lambda: _core.combine_summaries(bytes(8), bytearray(8), None),
-        lambda: _core.Merged(OUTLINE, SHAPES[:24], SUMMARIES, b"", 1),
-        lambda: _core.Merged(OUTLINE, SHAPES, SUMMARIES[:-64], b"", 1),
-        lambda: _core.Merged(OUTLINE, SHAPES, SUMMARIES, words(0, 1, 0), 1),  # rank 1 of 1
-        lambda: _core.Merged(OUTLINE, SHAPES, SUMMARIES, b"", 0),
+        lambda: opened(NAMES, PLANS[:24], SUMMARIES, b"", 1),
+        lambda: opened(NAMES, PLANS, SUMMARIES[:-64], b"", 1),
+        lambda: opened(NAMES, PLANS, SUMMARIES, words(0, 1, 0), 1),  # rank 1 of 1
+        lambda: opened(NAMES, PLANS, SUMMARIES, b"", 0),
     ],
 )
 def test_messages_that_do_not_fit_each_other_are_refused(call):
@@ -116,26 +126,26 @@ def test_the_summaries_cannot_shrink_under_a_report():
         SUMMARIES.clear()
 
 
-def test_only_what_the_shared_outline_lacks_is_sent():
+def test_only_what_the_shared_names_lack_is_sent():
     timer = hl.Timer()
     with timer("known"), timer("also known"):
         pass
     with timer("parent"):
         shared, _ = _core.take_snapshot(timer, 0)
         timer.start("new")
-    own, ledger = _core.take_snapshot(timer, 0)
+    own, values = _core.take_snapshot(timer, 0)
     missing = words(2, -1, 6, 0, 9) + b"parentnew".ljust(16, b"\0")
-    assert _core.align_ledger(ledger, own, shared) == (b"", missing)
+    assert _core.align_values(values, own, shared) == (b"", missing)
 
 
 @settings(max_examples=200)
 @given(st.integers(0, 2), st.integers(0, 100), st.integers(0, 255))
 def test_any_damaged_byte_gives_a_report_or_a_value_error(which, place, byte):
-    parts = [bytearray(message) for message in (OUTLINE, SHAPES, DETAILS)]
+    parts = [bytearray(message) for message in (NAMES, PLANS, DETAILS)]
     parts[which][place % len(parts[which])] = byte
-    outline, shapes, details = map(bytes, parts)
+    names, plans, details = map(bytes, parts)
     with contextlib.suppress(ValueError):
-        merged = _core.Merged(outline, shapes, SUMMARIES, details, 1)
+        merged = opened(names, plans, SUMMARIES, details, 1)
         read_all(merged)
         assert merged.column(0, "max") == [INT64_MAX]
 
@@ -166,9 +176,9 @@ def time_and_start_afresh():
     [
         (count_and_report, None),
         (time_and_start_afresh, None),
-        (lambda: read_all(_core.Merged(OUTLINE, SHAPES, SUMMARIES, DETAILS, 1)), None),
-        (lambda: _core.align_ledger(LEDGER, OUTLINE, OTHER), None),
-        (lambda: _core.align_ledger(LEDGER, OUTLINE, _core.unite_outlines(OTHER + OUTLINE)), None),
+        (lambda: read_all(opened(NAMES, PLANS, SUMMARIES, DETAILS, 1)), None),
+        (lambda: _core.align_values(VALUES, NAMES, OTHER), None),
+        (lambda: _core.align_values(VALUES, NAMES, _core.unite_names(OTHER + NAMES)), None),
         (lambda: _core.combine_summaries(SUMMARIES, SUMMARIES.copy(), None), None),
         (lambda: FULL.add(NAME, 1, MODE_LIST), OverflowError),
         (lambda: FULL.add(NAME, 0, [*MODE_LIST, NAME]), ValueError),
@@ -176,17 +186,17 @@ def time_and_start_afresh():
         (lambda: TIMER(NAME, NAME), ValueError),
         (lambda: hl.Timer(NAME), TypeError),
         (lambda: _core.take_snapshot(NAME, 0), TypeError),
-        (lambda: _core.unite_outlines(OUTLINE + words(1)), ValueError),
-        (lambda: _core.align_ledger(LEDGER, OUTLINE, words(2, -1, 0, -1, 0)), ValueError),
-        (lambda: _core.summarize_ledger(words(0, 0, 2, 5, 6), SHAPES), ValueError),
-        (lambda: _core.combine_summaries(OUTLINE, SUMMARIES, None), ValueError),
-        (lambda: _core.Merged(OUTLINE, SHAPES, SUMMARIES, words(0, 1, 0), 1), ValueError),
+        (lambda: _core.unite_names(NAMES + words(1)), ValueError),
+        (lambda: _core.align_values(VALUES, NAMES, words(2, -1, 0, -1, 0)), ValueError),
+        (lambda: _core.summarize_values(words(0, 0, 2, 5, 6), PLANS), ValueError),
+        (lambda: _core.combine_summaries(NAMES, SUMMARIES, None), ValueError),
+        (lambda: opened(NAMES, PLANS, SUMMARIES, words(0, 1, 0), 1), ValueError),
         (lambda: MERGED.column(0, NAME), ValueError),
     ],
 )
 def test_nothing_leaks(call, error):
-    watched = NAME, MODE_LIST, FULL, TIMER, OUTLINE, LEDGER, SHAPES, SUMMARIES, DETAILS
-    assert_no_leak(call, *watched, hl.Counter, hl.Timer, _core.Merged, list, raises=error)
+    watched = NAME, MODE_LIST, FULL, TIMER, NAMES, VALUES, PLANS, SUMMARIES, DETAILS
+    assert_no_leak(call, *watched, hl.Counter, hl.Timer, Merged, list, raises=error)
 
 
 @pytest.mark.memory

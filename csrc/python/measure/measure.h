@@ -1,10 +1,10 @@
-/* What the bindings of counters, timers and their reports share. */
+/* What the bindings of counters and timers share. */
 #ifndef HL_PYTHON_MEASURE_MEASURE_H
 #define HL_PYTHON_MEASURE_MEASURE_H
 
 #include "python/module.h"
 
-#include "measure/outline.h"
+#include "measure/names.h"
 #include "measure/running.h"
 #include "measure/summary.h"
 
@@ -42,16 +42,8 @@ static inline int hl_py_parse_name(PyObject *object, hl_name *name)
     return name->bytes ? 0 : -1;
 }
 
-/* NULL and None are the empty set. */
+/* Parses a mode's name, or a list of them. NULL and None give the empty set. */
 int hl_py_parse_modes(PyObject *object, hl_modes *modes);
-
-/* A tuple of the modes' names. */
-PyObject *hl_py_mode_names(hl_modes modes);
-
-/* Each takes a bytes object, which cannot change once it is checked, and borrows from it. */
-int hl_py_parse_outline(PyObject *message, hl_outline *outline);
-int hl_py_parse_ledger(PyObject *message, int64_t node_count, hl_ledger *ledger);
-int hl_py_parse_shapes(PyObject *message, const hl_shape **shapes, int64_t *node_count);
 
 /* Checks `comm`, takes it and `sync`, either of which may be None, and forgets all else. */
 int hl_py_recorder_reset(hl_py_recorder *self, PyObject *comm, PyObject *sync);
@@ -94,6 +86,6 @@ PyObject *hl_py_recorder_aggregate_and_print(PyObject *self, PyObject *const *ar
         "comm", hl_py_recorder_comm, NULL, "The communicator, or None for the world.", NULL        \
     }
 
-extern PyType_Spec hl_py_counter_spec, hl_py_timer_spec, hl_py_timer_scope_spec, hl_py_merged_spec;
+extern PyType_Spec hl_py_counter_spec, hl_py_timer_spec, hl_py_timer_scope_spec;
 
 #endif

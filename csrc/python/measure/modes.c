@@ -20,10 +20,10 @@ static int add_mode(PyObject *name, hl_modes *modes)
             return 0;
         }
     }
-    PyObject *known = hl_py_mode_names((1 << HL_MODE_COUNT) - 1);
-    if (known)
-        PyErr_Format(PyExc_ValueError, "a mode must be one of %R, not %R", known, name);
-    Py_XDECREF(known);
+    PyErr_Format(PyExc_ValueError,
+                 "a mode must be one of ('min', 'max', 'sum', 'mean', 'std', 'argmin', 'argmax', "
+                 "'gather'), not %R",
+                 name);
     return -1;
 }
 
@@ -46,19 +46,4 @@ int hl_py_parse_modes(PyObject *object, hl_modes *modes)
         result = add_mode(PyTuple_GET_ITEM(names, i), modes);
     Py_XDECREF(names);
     return result;
-}
-
-PyObject *hl_py_mode_names(hl_modes modes)
-{
-    PyObject *names = PyTuple_New(__builtin_popcount(modes));
-    for (int mode = 0, i = 0; names && mode < HL_MODE_COUNT; mode++) {
-        if (!(modes & 1 << mode))
-            continue;
-        PyObject *name = PyUnicode_FromString(NAMES[mode]);
-        if (name)
-            PyTuple_SET_ITEM(names, i++, name);
-        else
-            Py_CLEAR(names);
-    }
-    return names;
 }

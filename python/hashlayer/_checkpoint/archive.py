@@ -48,7 +48,7 @@ def _extra(kind: int, data: bytes) -> bytes:
 
 
 def local_header(member: Member) -> bytes:
-    """All that precedes the data. Its length depends only on the member's name and `header`."""
+    """The bytes before the data. Their number depends only on the member's name and `header`."""
     name = member.name.encode("ascii")
     extra = _extra(_ZIP64_EXTRA, struct.pack("<2Q", member.size, member.size))
     unpadded = member.header + _LOCAL_HEADER.size + len(name) + len(extra) + 6
@@ -71,7 +71,7 @@ def _central_header(member: Member) -> bytes:
 
 
 def directory(members: Sequence[Member]) -> bytes:
-    """All that follows the last member."""
+    """The ZIP directory and end records, which follow the last member."""
     entries, count, start = b"".join(map(_central_header, members)), len(members), members[-1].end
     wide = (count, count, len(entries), start)
     narrow = map(min, wide, (0xFFFF, 0xFFFF, _IN_ZIP64, _IN_ZIP64))
@@ -149,7 +149,7 @@ def _locate(file: _io.File, entry: zipfile.ZipInfo, earliest: int, latest: int) 
 
 
 def read_members(file: _io.File) -> dict[str, Member]:
-    """Raises ValueError unless they lie apart within the file, which thus bounds their sizes."""
+    """Raises ValueError unless the members lie apart within the file, which bounds their sizes."""
     members: dict[str, Member] = {}
     end, size = 0, file.size
     for entry in sorted(_entries(file), key=lambda entry: entry.header_offset):

@@ -24,12 +24,6 @@ PIECE_BYTES = 2**20  # the least that is worth a thread
 _POLYNOMIAL, _ONE, _X8 = 0xEDB88320, 1 << 31, 1 << 23
 
 
-def crc32(data: memoryview) -> int:
-    """What zlib.crc32 gives, several times as fast."""
-    folded, count = _core.crc_fold(data)
-    return zlib.crc32(data[count:], zlib.crc32(folded))
-
-
 def _multiply(a: int, b: int) -> int:
     product = 0
     while a:
@@ -41,7 +35,7 @@ def _multiply(a: int, b: int) -> int:
 
 @functools.lru_cache(256)
 def _power(size: int) -> int:
-    """x^(8 * size)."""
+    """Returns x^(8 * size), modulo the polynomial."""
     if size == 0:
         return _ONE
     root = _power(size // 2)
@@ -96,14 +90,14 @@ class Summing:
 
     def _read_piece(self, offset: int, piece: memoryview) -> int:
         self.file.read_into(self.member.start + offset, piece)
-        return crc32(piece)
+        return zlib.crc32(piece)
 
     def _write_piece(self, offset: int, piece: memoryview) -> int:
         # If another thread changed the weights between the write and the sum, a file that cannot
         # be loaded would replace a good one.
         snapshot = np.array(piece).data
         self.file.write(self.member.start + offset, snapshot)
-        return crc32(snapshot)
+        return zlib.crc32(snapshot)
 
     def _share(
         self, move: Callable[[int, memoryview], int], offset: int, buffer: memoryview

@@ -38,7 +38,7 @@ class CheckpointError(ValueError):
 
 @contextmanager
 def _blaming(file: _io.File, where: str = "") -> Iterator[None]:
-    """The file's values reach users' constructors, which may raise anything."""
+    """Turns nearly any error into a CheckpointError, since the file's values reach users' code."""
     try:
         yield
     except (MemoryError, OSError):
@@ -179,7 +179,7 @@ def _make_table(record: Record, target: _Target) -> RandomTable:
 
 
 def _make_layer(record: Record, target: _Target) -> _core.Layer:
-    """It is set up later, since its output's dims may depend on its weights."""
+    """The layer is set up later, since its output's dims may depend on its weights."""
     config = record["config"]
     if missing := registry.COMMON_KEYS - config.keys():
         raise ValueError(f"its config lacks {sorted(missing)}")
@@ -212,13 +212,13 @@ def _make_each(file: _io.File, contents: Record, target: _Target) -> dict[str, l
 
 
 def _read_weights(file: _io.File, array: _Array, plan: _Plan) -> Weights:
-    """Collective."""
+    """Reads this rank's shard, and checks the whole array's CRC. Collective."""
     group, summing = plan.placement.group, checksum.Summing(file, array.member)
     if group.rank == 0:
         summing.add(array.start)
 
     def read(offset: int, buffer: memoryview) -> None:
-        with _blaming(file):  # it may have shrunk
+        with _blaming(file):  # the file may have shrunk
             summing.read(array.header.size + offset, buffer)
 
     shard = stream.read_shard(plan.placement, array.header.dtype, read)

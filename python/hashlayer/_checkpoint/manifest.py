@@ -1,7 +1,8 @@
-"""The manifest's text, its limits and its shape. What is wrong with one raises ValueError."""
+"""The manifest's text, its limits and its shape. A faulty manifest raises ValueError."""
 
 import json
 import re
+from itertools import accumulate
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +12,7 @@ FORMAT = "hashlayer checkpoint"
 VERSION = 1
 MAX_BYTES = 2**24
 MAX_DEPTH = 32
+_TOO_DEEP = f"the manifest is nested deeper than the limit of {MAX_DEPTH} levels"
 
 KINDS = ("layers", "tables", "weights")
 DTYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
@@ -44,23 +46,27 @@ def check_size(size: int) -> None:
         )
 
 
-def _check_depth(text: bytes) -> None:
-    """It counts brackets outside strings, so that the parser never meets deep nesting."""
-    codes = np.frombuffer(re.sub(rb"\\.", b"", text), np.uint8)
-    codes = codes[~np.logical_xor.accumulate(codes == ord('"'))]
-    steps = np.zeros(256, np.int8)
-    steps[list(b"[{")], steps[list(b"]}")] = 1, -1
-    # Depth moves by one at a time, so it passes the limit before an int8 could wrap upwards.
-    if np.cumsum(steps[codes], dtype=np.int8).max(initial=0) > MAX_DEPTH:
-        raise ValueError(f"the manifest is nested deeper than the limit of {MAX_DEPTH} levels")
+# Python's json has no limit of its own, and deep nesting overflows a small thread's stack in it.
+def _check_value_depth(value: Any, depth: int = 1) -> None:
+    if isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_value_depth(item, depth + 1)
+
+
+def _check_text_depth(text: bytes) -> None:
+    brackets = re.sub(rb'"[^"]*"?|[^][{}"]+', b"", re.sub(rb"\\.", b"", text))
+    if MAX_DEPTH + 1 in accumulate(1 if bracket in b"[{" else -1 for bracket in brackets):
+        raise ValueError(_TOO_DEEP)
 
 
 def encode(contents: Record) -> bytes:
     """`contents` has "items" and each of KINDS."""
     whole = {"format": FORMAT, "version": VERSION, **contents}
+    _check_value_depth(whole)
     text = json.dumps(whole, indent=1, allow_nan=False).encode() + b"\n"
     check_size(len(text))
-    _check_depth(text)
     return text
 
 
@@ -105,7 +111,7 @@ def _check_version(manifest: Any) -> None:
 
 def decode(text: bytes) -> Record:
     """A manifest whose records have the right fields and types, and whose references hold."""
-    _check_depth(text)
+    _check_text_depth(text)
     try:
         manifest = json.loads(
             text.decode(), object_pairs_hook=_unique_keys, parse_constant=_no_constant

@@ -1,9 +1,9 @@
-"""The collective methods of Counter and Timer, which C calls with any `error` it has met so far.
+"""The collective methods of Counter and Timer, which C calls with any `error` met so far.
 
 An aggregation has three rounds, however many names there are. csrc/measure/ defines the messages.
 
-1. Names. The root broadcasts its outline. Only names that it lacks are gathered.
-2. Shapes. A reduction settles each name's modes and number of items.
+1. Names. The root broadcasts its names. Only those that it lacks are gathered.
+2. Plans. A reduction settles each name's modes and number of items.
 3. Values. A reduction combines a fixed-size summary of each item. Only `gather` modes, and names
    that some ranks lack, make each rank send details of its own.
 """
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from hashlayer import _core, _mpi
 from hashlayer._measure import transport
+from hashlayer._measure.merged import Merged
 from hashlayer._measure.printers import Printer, TablePrinter
 from hashlayer._measure.report import Report
 from hashlayer._mpi import Group
@@ -23,40 +24,40 @@ if TYPE_CHECKING:
 
 
 def _share_names(
-    group: Group, own: bytes, ledger: bytes, lead: int
+    group: Group, own: bytes, values: bytes, lead: int
 ) -> tuple[bytes, bytes, bytearray]:
-    """The outline of all ranks' names, the lead's first; our ledger and shapes in its numbering."""
+    """Returns all ranks' names, the lead's first, and our values and plans in that numbering."""
     shared = own
-    while True:  # twice at most: the second outline lacks nothing
+    while True:  # this runs twice at most, since the second broadcast lacks no name
         received = transport.broadcast(group, shared, lead)
         with group.agreement():
             if received == own:
-                shared, aligned, missing = own, ledger, b""
+                shared, aligned, missing = own, values, b""
             else:
                 shared = bytes(received)
-                aligned, missing = _core.align_ledger(ledger, own, shared)
+                aligned, missing = _core.align_values(values, own, shared)
             del received
-            proposal = _core.propose_shapes(aligned, shared)
+            proposal = _core.propose_plans(aligned, shared)
         if not transport.any_rank(group, bool(missing)):
             return shared, aligned, proposal
         additions = transport.concatenate(group, missing, lead)
         with group.agreement():
             if group.rank == lead:
-                shared = _core.unite_outlines(shared + additions)
+                shared = _core.unite_names(shared + additions)
 
 
-def _merge(group: Group, own: bytes, ledger: bytes, root: int | None) -> _core.Merged | None:
-    outline, ledger, proposal = _share_names(group, own, ledger, root or 0)
+def _merge(group: Group, own: bytes, values: bytes, root: int | None) -> Merged | None:
+    names, values, proposal = _share_names(group, own, values, root or 0)
     transport.maximize(group, proposal)
     with group.agreement():
-        shapes = bytes(proposal)
+        plans = bytes(proposal)
         del proposal
-        summaries, details = _core.summarize_ledger(ledger, shapes)
+        summaries, details = _core.summarize_values(values, plans)
     transport.combine(group, summaries, root)
     all_details = b"" if details is None else transport.concatenate(group, details, root)
     if root not in (None, group.rank):
         return None
-    return _core.Merged(outline, shapes, summaries, bytes(all_details), group.size)
+    return Merged(names, plans, summaries, bytes(all_details), group.size)
 
 
 def _report(
@@ -67,13 +68,13 @@ def _report(
     method: str,
 ) -> Report | None:
     timed = isinstance(recorder, _core.Timer)
-    with group.agreement() as values:
+    with group.agreement() as agreed:
         if error is not None:
             raise error
         root = group.check_root(root)
-        values.update(call=f"{'Timer' if timed else 'Counter'}.{method}", root=root)
-        own, ledger = _core.take_snapshot(recorder, group.rank)
-    merged = _merge(group, own, ledger, root)
+        agreed.update(call=f"{'Timer' if timed else 'Counter'}.{method}", root=root)
+        own, values = _core.take_snapshot(recorder, group.rank)
+    merged = _merge(group, own, values, root)
     return None if merged is None else Report._of(merged, timed)
 
 

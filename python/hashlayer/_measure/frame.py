@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from hashlayer._measure.report import MODES, Report
+from hashlayer._measure.merged import MODES
+from hashlayer._measure.node import Node
 
 try:
     import pandas as pd
@@ -12,7 +13,7 @@ except ModuleNotFoundError as error:
 
 
 def _dtype(mode: str, values: list[Any], timed: bool) -> str:
-    """One that holds every value exactly, with room for gaps."""
+    """Chooses a dtype that holds every value exactly, and has room for gaps."""
     if mode == "gather":
         return "object"
     if mode in ("mean", "std") or (timed and not mode.startswith("arg")):
@@ -20,7 +21,7 @@ def _dtype(mode: str, values: list[Any], timed: bool) -> str:
     return "Int64" if all(-(2**63) <= (value or 0) < 2**63 for value in values) else "object"
 
 
-def to_pandas(report: Report) -> pd.DataFrame:
+def to_pandas(report: Node) -> pd.DataFrame:
     rows = []
     for node in report.walk():
         name, stats = ".".join(node.path), node.stats

@@ -3,8 +3,8 @@
 import operator
 from typing import NamedTuple
 
-from hashlayer._measure.report import Report
-from hashlayer._measure.wording import absence, imbalance, plural, printable
+from hashlayer._measure.formatting import absence, imbalance, plural, printable
+from hashlayer._measure.node import Node
 
 try:
     from matplotlib.axes import Axes
@@ -18,14 +18,14 @@ _BLUE, _ORANGE = "#0072b2", "#d55e00"  # they stay apart for colour-blind reader
 class _Spread(NamedTuple):
     """A name's items added up. `most` is the cost if the ranks wait for each other after each."""
 
-    node: Report
+    node: Node
     least: float
     mean: float
     most: float
     warning: str
 
     @classmethod
-    def of(cls, node: Report) -> "_Spread":
+    def of(cls, node: Node) -> "_Spread":
         least, mean, most = (sum(node._statistic(mode)) for mode in ("min", "mean", "max"))
         first, last = node.counts[0], node.counts[-1]
         warning = absence(node, first)
@@ -77,7 +77,7 @@ def _draw(ax: Axes, row: int, spread: _Spread) -> None:
     )
 
 
-def plot(report: Report, ax: Axes | None, limit: int) -> Axes:
+def plot(report: Node, ax: Axes | None, limit: int) -> Axes:
     if operator.index(limit) < 1:
         raise ValueError(f"limit must be at least 1, not {limit}")
     if ax is not None and not isinstance(ax, Axes):

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from hashlayer._measure.formatting import printable
 from hashlayer._measure.report import Report
 from hashlayer._measure.table import as_text
-from hashlayer._measure.wording import printable
 
 if TYPE_CHECKING:
     from _typeshed import SupportsWrite

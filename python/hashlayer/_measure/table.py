@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from hashlayer._measure.report import MODES, Report
-from hashlayer._measure.wording import absence, imbalance, plural, printable
+from hashlayer._measure.formatting import absence, imbalance, plural, printable
+from hashlayer._measure.merged import MODES
+from hashlayer._measure.node import Node
 
 _HTML_ROWS = 500
 _BALANCE = "max/mean"
@@ -27,7 +28,7 @@ def _cell(value: Any, timed: bool) -> str:
     return "-" if value is None else f"{value:,}"
 
 
-def _rows(report: Report) -> Iterator[_Row]:
+def _rows(report: Node) -> Iterator[_Row]:
     top = 0 if report.path else 1
     for depth, node in islice(report._descend(), top, None):
         name, counts, stats = printable(node.name), node.counts, node.stats
@@ -47,11 +48,11 @@ def _columns(rows: list[_Row]) -> list[str]:
     return [column for column in (*MODES, _BALANCE) if column in used]
 
 
-def _title(report: Report) -> str:
+def _title(report: Node) -> str:
     return f"{'seconds' if report._timed else 'counts'} on {plural(report._merged.size, 'rank')}"
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Node) -> str:
     rows = list(_rows(report))
     columns = _columns(rows)
     lines = [[_title(report), *columns]]
@@ -67,7 +68,7 @@ def as_text(report: Report) -> str:
     )
 
 
-def as_html(report: Report) -> str:
+def as_html(report: Node) -> str:
     rows = list(islice(_rows(report), _HTML_ROWS + 1))
     columns = _columns(rows)
     heads = f'<th style="text-align:left">{_title(report)}</th>'

@@ -26,7 +26,7 @@ def any_rank(group: Group, flag: bool) -> bool:
 
 
 def broadcast(group: Group, message: bytes, root: int) -> bytes | bytearray:
-    """The root's `message`."""
+    """Returns the root's `message` on every rank."""
     if group.size == 1:
         return message
     comm = group.private
@@ -58,7 +58,7 @@ def combine(group: Group, summaries: bytearray, root: int | None) -> None:
         with group.agreement():
             own = bytes(summaries) if group.rank == root else summaries
 
-    # Made for each call, since nothing would free them before MPI is finalized.
+    # These are made for each call, since nothing would free them before MPI is finalized.
     size = _core.SUMMARY_SIZE
     datatype = mpi.BYTE.Create_contiguous(size).Commit()
     operation = mpi.Op.Create(_core.combine_summaries, commute=True)

@@ -9,9 +9,9 @@ Every collective call has this shape, so that a mistake on one rank raises on al
         group.private.Gather(...)
 """
 
-from hashlayer._mpi.groups import ALONE, Group, check_type, mpi, resolve
+from hashlayer._mpi.groups import ALONE, Group, mpi, resolve
 
-__all__ = ["ALONE", "Group", "check_type", "mpi", "resolve"]
+__all__ = ["ALONE", "Group", "mpi", "resolve"]
 
 # The most that one MPI call may move: Open MPI counts in 32 bits. Read it at each use, as
 # `_mpi.MAX_MESSAGE_BYTES`, so that tests can lower it.

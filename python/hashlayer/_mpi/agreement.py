@@ -20,8 +20,8 @@ def _portable(error: Exception) -> tuple[type[Exception], str, int | None, Any]:
     return kind, str(error) or type(error).__name__, None, None
 
 
-def _raise_error(comm: Any, culprit: int, own: Exception | None) -> NoReturn:
-    mine = own if comm.rank == culprit else None
+def _raise_error(comm: Any, rank: int, culprit: int, own: Exception | None) -> NoReturn:
+    mine = own if rank == culprit else None
     report = None if mine is None else _portable(mine)
     kind, message, errno, filename = comm.bcast(report, culprit)
     if mine is not None and type(mine) is not kind:
@@ -42,16 +42,18 @@ def _raise_difference(comm: Any, values: dict[str, object]) -> NoReturn:
     )
 
 
-def vote(comm: Any, error: Exception | None, values: dict[str, object]) -> None:
+def vote(
+    comm: Any, rank: int, size: int, error: Exception | None, values: dict[str, object]
+) -> None:
     """Does the work of `Group.agree`, on a private communicator. Collective."""
     mpi = sys.modules["mpi4py.MPI"]
     text = ascii(sorted(values.items())).encode()
     digest = hashlib.blake2b(text, digest_size=8, usedforsecurity=False).digest()
     (mark,) = struct.unpack("q", digest)
     # The least of x and the least of ~x are complements only if every rank has the same x.
-    votes = array("q", (comm.size if error is None else comm.rank, mark, ~mark))
+    votes = array("q", (size if error is None else rank, mark, ~mark))
     comm.Allreduce(mpi.IN_PLACE, votes, mpi.MIN)
-    if votes[0] < comm.size:
-        _raise_error(comm, votes[0], error)
+    if votes[0] < size:
+        _raise_error(comm, rank, votes[0], error)
     if votes[1] != ~votes[2]:
         _raise_difference(comm, values)

@@ -35,7 +35,7 @@ def mpi() -> Any:
     return MPI
 
 
-def check_type(comm: object) -> None:
+def _check_type(comm: object) -> None:
     """Refuses what is neither None nor a communicator, without starting MPI."""
     loaded = sys.modules.get("mpi4py.MPI")
     if comm is not None and not (loaded and isinstance(comm, loaded.Comm)):
@@ -131,7 +131,7 @@ class Group:
         all raise ValueError. Values are compared by repr, so pass plain ints, strs and tuples.
         """
         if self.size > 1:
-            vote(self.private, error, values)
+            vote(self.private, self.rank, self.size, error, values)
         elif self.comm is not None:
             _check_usable(self.comm)
         if error is not None:
@@ -159,7 +159,7 @@ def resolve(comm: Intracomm | None) -> Group:
     None means MPI.COMM_WORLD, or this one process where no MPI library loads. A world of one is
     refused when a launcher started several processes.
     """
-    check_type(comm)
+    _check_type(comm)
     chosen = mpi().COMM_WORLD if comm is None and mpi() else comm
     if chosen is not None:
         _check_usable(chosen)

@@ -249,3 +249,6 @@ def _unpickle(
     # The values may be read-only, or still the original's, if they travelled out of band.
     local = _copy_to(values, place)
     return Weights._wrap(name, local, Placement(values.shape, grid), initializer, seed)
+
+
+_unpickle.__module__ = "hashlayer._weights"  # pickles name that module, which never moves

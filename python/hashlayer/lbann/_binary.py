@@ -12,7 +12,7 @@ _FILE_TAGS = (b"\x0a", _MODEL_TAG, b"\x1a", b"\x2a", b"\x32", b"\xe2")  # of Lba
 
 
 def is_model(data: bytes) -> bool:
-    """The first byte is not enough, since text may begin with a line feed too."""
+    """Whether a file is binary. Its first byte cannot tell, as text may begin with a line feed."""
     return data.startswith(_FILE_TAGS) and _MODEL_TAG in data
 
 

@@ -8,6 +8,7 @@ of our layers strictly. In between, a scan of the braces finds where those layer
 import codecs
 import difflib
 import functools
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -36,13 +37,12 @@ class _Block:
 
 
 def _decode(source: str | bytes) -> str:
-    if isinstance(source, bytes):
-        wide = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        source = source.decode("utf-16") if wide else source.decode(errors="surrogateescape")
-    # Bytes that are not UTF-8 do no harm in a comment or another layer's string. They become an
-    # escape that is not UTF-8 either, which the parser refuses everywhere else.
-    source = re.sub("[\ud800-\udfff]", r"?\\377", source)
-    return re.sub("\r\n?", "\n", source.removeprefix("\ufeff"))
+    data = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # A byte that is not UTF-8 becomes protobuf's escape for it. That does no harm in a comment or
+    # in another layer's string, and the parser refuses it everywhere else.
+    encoding, errors = ("utf-16", "strict") if wide else ("utf-8-sig", "backslashreplace")
+    return io.TextIOWrapper(io.BytesIO(data), encoding, errors).read()
 
 
 def _parse(kind: Any, text: str, first_line: int = 1, *, lenient: bool = False) -> Any:
@@ -100,7 +100,7 @@ def _parse_strictly(text: str, layer: _Block) -> Any:
 
 @functools.lru_cache(256)
 def _means_ours(name: str) -> bool:
-    """Misspellings count, so that they are reported. No other layer type comes near."""
+    """Takes misspellings for ours too, so that they are reported. No other layer type is near."""
     return difflib.SequenceMatcher(None, name[:50].lower(), _OURS).ratio() > 0.8
 
 

@@ -1,12 +1,8 @@
-"""How tables and plots put names, numbers and absent ranks for people."""
-
-from __future__ import annotations
+"""How tables and plots write names, numbers and absent ranks."""
 
 from itertools import groupby
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from hashlayer._measure.report import Report
+from hashlayer._measure.node import Node
 
 _MOST_RUNS = 6
 
@@ -23,14 +19,14 @@ def printable(name: str) -> str:
 
 
 def _runs(ranks: list[int]) -> str:
-    """Such as "0-3, 7"."""
+    """Writes ranks in runs, such as "0-3, 7"."""
     groups = groupby(enumerate(ranks), lambda pair: pair[1] - pair[0])
     runs = [[rank for _, rank in group] for _, group in groups]
     texts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
     return ", ".join(texts[:_MOST_RUNS] + ["..."] * (len(texts) > _MOST_RUNS))
 
 
-def absence(node: Report, count: int) -> str:
+def absence(node: Node, count: int) -> str:
     """A warning about an item of `node` that `count` ranks have, or "" if that is all of them."""
     size = node._merged.size
     if count == size:

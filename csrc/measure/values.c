@@ -1,15 +1,15 @@
-#include "measure/ledger.h"
+#include "measure/values.h"
 
 #include <string.h>
 
 enum { ITEM = sizeof(int64_t), HEADER = sizeof(hl_record) };
 
-static bool is_gathered(const hl_shape *shape)
+static bool is_gathered(const hl_node_plan *plan)
 {
-    return hl_shape_modes(shape) & 1 << HL_MODE_GATHER;
+    return plan->vote & 1 << HL_MODE_GATHER;
 }
 
-int64_t hl_ledger_size(const hl_tree *tree)
+int64_t hl_values_size(const hl_tree *tree)
 {
     int64_t size = 0;
     for (int64_t i = 0; i < tree->count; i++)
@@ -18,7 +18,7 @@ int64_t hl_ledger_size(const hl_tree *tree)
     return size;
 }
 
-void hl_ledger_write(const hl_tree *tree, int32_t rank, void *message)
+void hl_values_write(const hl_tree *tree, int32_t rank, void *message)
 {
     hl_record *record = message;
     for (int64_t i = 0; i < tree->count; i++) {
@@ -33,8 +33,8 @@ void hl_ledger_write(const hl_tree *tree, int32_t rank, void *message)
     }
 }
 
-hl_measure_status hl_ledger_parse(const void *message, int64_t size, int64_t node_count,
-                                  hl_ledger *ledger)
+hl_measure_status hl_values_parse(const void *message, int64_t size, int64_t node_count,
+                                  hl_values *values)
 {
     const hl_record *record = message;
     for (; size > 0; record = hl_record_next(record)) {
@@ -43,49 +43,50 @@ hl_measure_status hl_ledger_parse(const void *message, int64_t size, int64_t nod
             return HL_MEASURE_MALFORMED;
         size -= HEADER + record->count * ITEM;
     }
-    *ledger = (hl_ledger){message, record};
+    *values = (hl_values){message, record};
     return HL_MEASURE_OK;
 }
 
-void hl_ledger_renumber(hl_ledger ledger, const int64_t *places, void *message)
+void hl_values_renumber(hl_values values, const int64_t *places, void *message)
 {
-    const char *from = (const char *)ledger.first;
-    memcpy(message, from, (size_t)((const char *)ledger.end - from));
-    for (const hl_record *record = ledger.first; record < ledger.end;
+    const char *from = (const char *)values.first;
+    memcpy(message, from, (size_t)((const char *)values.end - from));
+    for (const hl_record *record = values.first; record < values.end;
          record = hl_record_next(record)) {
         hl_record *copy = (hl_record *)((char *)message + ((const char *)record - from));
         copy->node = places[record->node];
     }
 }
 
-void hl_ledger_propose(hl_ledger ledger, hl_shape *shapes, int64_t node_count)
+void hl_values_propose(hl_values values, hl_node_plan *plans, int64_t node_count)
 {
     for (int64_t i = 0; i < node_count; i++)
-        shapes[i] = (hl_shape){.lacking = true};
-    for (const hl_record *record = ledger.first; record < ledger.end;
+        plans[i] = (hl_node_plan){.lacking = true};
+    for (const hl_record *record = values.first; record < values.end;
          record = hl_record_next(record)) {
         int64_t weight = (int64_t)INT32_MAX + 1 - record->rank;
-        shapes[record->node] = (hl_shape){record->count, weight << 8 | (hl_modes)record->modes, 0};
+        plans[record->node] =
+            (hl_node_plan){record->count, weight << 8 | (hl_modes)record->modes, 0};
     }
 }
 
-bool hl_shapes_need_details(const hl_shape *shapes, int64_t node_count)
+bool hl_plans_need_details(const hl_node_plan *plans, int64_t node_count)
 {
     for (int64_t i = 0; i < node_count; i++)
-        if (shapes[i].items > 0 && (shapes[i].lacking || is_gathered(&shapes[i])))
+        if (plans[i].items > 0 && (plans[i].lacking || is_gathered(&plans[i])))
             return true;
     return false;
 }
 
-int64_t hl_ledger_details(hl_ledger ledger, const hl_shape *shapes, void *message)
+int64_t hl_values_details(hl_values values, const hl_node_plan *plans, void *message)
 {
     int64_t size = 0;
-    for (const hl_record *record = ledger.first; record < ledger.end;
+    for (const hl_record *record = values.first; record < values.end;
          record = hl_record_next(record)) {
-        const hl_shape *shape = &shapes[record->node];
-        if (!is_gathered(shape) && !shape->lacking)
+        const hl_node_plan *plan = &plans[record->node];
+        if (!is_gathered(plan) && !plan->lacking)
             continue;
-        int64_t count = is_gathered(shape) ? record->count : 0;
+        int64_t count = is_gathered(plan) ? record->count : 0;
         if (message) {
             hl_record *copy = (hl_record *)((char *)message + size);
             memcpy(copy, record, (size_t)(HEADER + count * ITEM));
