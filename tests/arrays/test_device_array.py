@@ -26,6 +26,7 @@ class Exporter:
         return self.array.__dlpack__(**self.options)
 
 
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("dtype", ["u1", "f2", "i4", "f8"])
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_constructor_copies_from_host_and_gpu(dtype, view):
