@@ -5,28 +5,25 @@
 
 // MD5 is bound by the integer ALU pipe, which has its logic, rotations and additions, while the
 // multiply-add pipe idles. With HL_MULTIPLY_ADD, two of each step's additions move there as
-// x * 1 + y: more instructions, but a third fewer on the busy pipe.
+// x * 1 + y: more instructions, but a third fewer on the busy pipe. A kernel that has other work
+// for the multiply-add pipe clears `multiply_add` in its plan.
 #ifndef HL_MULTIPLY_ADD
 #define HL_MULTIPLY_ADD 1
 #endif
 
-#if HL_MULTIPLY_ADD
 // The host could write these, so the compiler cannot fold them away.
 __constant__ uint32_t hl_one = 1, hl_minus_one = 0xffffffff;
 
 static __device__ __forceinline__ uint32_t hl_multiply_add(uint32_t x, uint32_t factor, uint32_t y)
 {
-#ifdef __CUDA_ARCH__
     asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(y) : "r"(x), "r"(factor)); // so as not to be regrouped
     return y;
-#else
-    return x * factor + y;
-#endif
 }
 
-#define HL_ADD(x, y) hl_multiply_add(x, hl_one, y)
-#define HL_SUBTRACT(x, y) hl_multiply_add(y, hl_minus_one, x)
-#endif
+#define HL_MULTIPLIES(plan) (HL_MULTIPLY_ADD && (plan)->multiply_add)
+#define HL_ADD(plan, x, y) (HL_MULTIPLIES(plan) ? hl_multiply_add(x, hl_one, y) : (x) + (y))
+#define HL_SUBTRACT(plan, x, y)                                                                    \
+    (HL_MULTIPLIES(plan) ? hl_multiply_add(y, hl_minus_one, x) : (x) - (y))
 
 #include "hash/lanes.h"
 
@@ -48,6 +45,7 @@ template <typename T> struct alignas(16) hl_packet {
 template <typename T> HL_INLINE T &hl_entry(const hl_strided &array, uint64_t index)
 {
     int64_t offset = 0;
+#pragma unroll 1 // Views have few dimensions, and an unrolled loop is slow to enter.
     for (int d = int(array.ndim) - 1; d > 0; d--) {
         uint64_t length = array.dims[d].length, rest = index / length;
         offset += int64_t(index - rest * length) * array.dims[d].stride;

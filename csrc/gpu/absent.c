@@ -28,12 +28,12 @@ void hl_gpu_enlist(hl_kernel *kernel)
 hl_gpu_status hl_gpu_open(int *driver_version, int *device_count) NOT_BUILT
 hl_gpu_status hl_gpu_describe(int device, hl_gpu_description *description) NOT_BUILT
 hl_gpu_status hl_gpu_prepare(int device) NOT_BUILT
-hl_gpu_status hl_gpu_multiprocessors(int device, int *count) NOT_BUILT
 hl_gpu_status hl_gpu_locate(const void *memory, int *device) NOT_BUILT
 hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory) NOT_BUILT
 hl_gpu_status hl_gpu_wait(hl_gpu_queue queue) NOT_BUILT
 hl_gpu_status hl_gpu_synchronize(int device) NOT_BUILT
 hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, const hl_kernel *k, const void *a, int64_t n) NOT_BUILT
+hl_gpu_status hl_gpu_launch_waves(hl_gpu_queue queue, const hl_kernel *k, const void *a, int64_t n) NOT_BUILT
 hl_gpu_status hl_gpu_zero(hl_gpu_queue queue, char *memory, int64_t bytes) NOT_BUILT
 hl_gpu_status hl_gpu_upload(hl_gpu_queue queue, char *to, const char *from, int64_t n) NOT_BUILT
 hl_gpu_status hl_gpu_download(hl_gpu_queue queue, char *to, const char *from, int64_t n) NOT_BUILT

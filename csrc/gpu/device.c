@@ -7,6 +7,12 @@
 /* Enough waves of blocks that the last, partial one hardly counts. Threads stride over the rest. */
 enum { BLOCKS_PER_MULTIPROCESSOR = 256 };
 
+/*
+ * A wave gives each multiprocessor enough threads to hide the latency of arithmetic. Starting a
+ * thread costs up to half an item, so the grid grows only once every thread has many items.
+ */
+enum { WAVE_THREADS = 1024, ITEMS_PER_THREAD = 16 };
+
 /* Written under `loading` until `ready`, and constant from then on. Nothing is ever released. */
 typedef struct {
     CUcontext context;
@@ -106,13 +112,6 @@ hl_gpu_status hl_gpu_prepare(int device)
     return status;
 }
 
-hl_gpu_status hl_gpu_multiprocessors(int device, int *count)
-{
-    HL_TRY(hl_gpu_prepare(device));
-    *count = devices[device].multiprocessors;
-    return HL_GPU_SUCCESS;
-}
-
 hl_gpu_status hl_device_enter(int device)
 {
     HL_TRY(hl_gpu_prepare(device));
@@ -180,6 +179,15 @@ hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, const hl_kernel *kernel, const v
     void *parameters[] = {(void *)args};
     return hl_device_leave(HL_CALL(cuLaunchKernel, kernel->functions[queue.device], blocks, 1, 1,
                                    HL_BLOCK, 1, 1, 0, (CUstream)queue.stream, parameters, NULL));
+}
+
+hl_gpu_status hl_gpu_launch_waves(hl_gpu_queue queue, const hl_kernel *kernel, const void *args,
+                                  int64_t items)
+{
+    HL_TRY(hl_gpu_prepare(queue.device));
+    int64_t wave = (int64_t)WAVE_THREADS * devices[queue.device].multiprocessors;
+    int64_t waves = items / (ITEMS_PER_THREAD * wave), threads = waves > 0 ? waves * wave : wave;
+    return hl_gpu_launch(queue, kernel, args, items < threads ? items : threads);
 }
 
 hl_gpu_status hl_gpu_zero(hl_gpu_queue queue, char *memory, int64_t bytes)

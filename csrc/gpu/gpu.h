@@ -88,9 +88,6 @@ const char *hl_gpu_error_name(int code);
 /* Loads the kernels, as the first use of a device does. */
 hl_gpu_status hl_gpu_prepare(int device);
 
-/* How many multiprocessors a device has, for a launcher that sizes its own grid. */
-hl_gpu_status hl_gpu_multiprocessors(int device, int *count);
-
 hl_gpu_status hl_gpu_locate(const void *memory, int *device);
 hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory);
 
@@ -106,6 +103,9 @@ hl_gpu_status hl_gpu_synchronize(int device);
  * needs at least one thread. */
 hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, const hl_kernel *kernel, const void *args,
                             int64_t threads);
+/* Launches a kernel that is bound by arithmetic: whole waves of threads share the items. */
+hl_gpu_status hl_gpu_launch_waves(hl_gpu_queue queue, const hl_kernel *kernel, const void *args,
+                                  int64_t items);
 hl_gpu_status hl_gpu_zero(hl_gpu_queue queue, char *memory, int64_t bytes);
 
 /* These queue a copy. Leave the host's side alone until the queue has been waited for. */

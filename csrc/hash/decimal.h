@@ -12,6 +12,7 @@
 
 enum {
     HL_DECIMAL_QUADS = 5,   /* hold any 64-bit integer, its sign included */
+    HL_DECIMAL_NARROW = 3,  /* hold any number below 2^32 */
     HL_MD5_END_MARK = 0x80, /* follows every message */
 };
 
@@ -28,14 +29,22 @@ typedef struct {
 /* 1 or 0, for numbers below 2^31. A comparison would give 1 in a word but -1 in a vector. */
 HL_INLINE hl_lanes hl_exceeds(hl_lanes x, uint32_t limit)
 {
+#ifdef __CUDACC__
+    return x > limit;
+#else
     return (limit - x) >> 31;
+#endif
 }
 
 /* `yes` in the lanes where `bit` is 1, and `no` where it is 0. */
 #define HL_CHOOSE(mask, yes, no) ((no) ^ ((mask) & ((yes) ^ (no))))
 HL_INLINE hl_lanes hl_select(hl_lanes bit, hl_lanes yes, hl_lanes no)
 {
+#ifdef __CUDACC__
+    return bit ? yes : no;
+#else
     return HL_LOGIC(HL_CHOOSE, 0 - bit, yes, no);
+#endif
 }
 
 /* Knowing the factor, GCC would make a chain of shifts and sums, which suits only SSE2. */
@@ -51,7 +60,9 @@ HL_INLINE hl_lanes hl_times(hl_lanes x, uint32_t factor)
 /* In each lane, four bytes from byte `skip`, at most 3, of one word into the next. */
 HL_INLINE hl_lanes hl_funnel(hl_lanes word, hl_lanes next, hl_lanes skip)
 {
-#if HL_LANES == 4 && defined(__x86_64__) /* SSE2 can only shift all lanes alike */
+#ifdef __CUDACC__
+    return __funnelshift_r(word, next, 8 * skip);
+#elif HL_LANES == 4 && defined(__x86_64__) /* SSE2 can only shift all lanes alike */
     word = hl_select(skip >> 1, word >> 16 | next << 16, word);
     next = hl_select(skip >> 1, next >> 16, next);
     return hl_select(skip & 1, word >> 8 | next << 24, word);

@@ -2,8 +2,6 @@
 #ifndef HL_HASH_ID_H
 #define HL_HASH_ID_H
 
-#include <string.h>
-
 #include "hash/md5.h"
 
 enum {
@@ -33,10 +31,13 @@ HL_INLINE void hl_id_compress(const hl_md5_plan *plan, int ways, hl_lanes state[
         state[i / 4][i % 4] += next[i / 4][i % 4];
 }
 
-/* CUDA has no such built-in, and the other compilers know the idiom. */
 HL_INLINE uint32_t hl_swap_bytes(uint32_t x)
 {
+#ifdef __CUDACC__
+    return __byte_perm(x, 0, 0x0123);
+#else /* The other compilers know the idiom. */
     return x << 24 | (x & 0xff00) << 8 | (x >> 8 & 0xff00) | x >> 24;
+#endif
 }
 
 HL_INLINE uint64_t hl_join(uint32_t low, uint32_t high)

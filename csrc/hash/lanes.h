@@ -7,6 +7,11 @@
 #define HL_HASH_LANES_H
 
 #include <stdint.h>
+#ifndef __CUDACC__ /* CUDA has these built in, and NVRTC cannot find them */
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+#endif
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "hashlayer needs a little-endian machine"
@@ -37,11 +42,6 @@
 #ifndef HL_LANES
 #define HL_LANES 1
 typedef uint32_t hl_lanes;
-#endif
-
-#ifndef HL_ADD
-#define HL_ADD(x, y) ((x) + (y))
-#define HL_SUBTRACT(x, y) ((x) - (y))
 #endif
 
 HL_INLINE hl_lanes hl_rotate(hl_lanes x, int bits)

@@ -49,6 +49,19 @@ HL_INLINE int hl_md5_rotation(int step)
     return bits[step / 16][step % 4];
 }
 
+/* What each step adds besides a live word. */
+typedef struct {
+    hl_lanes addends[HL_MD5_STEPS];
+#ifdef __CUDACC__
+    bool multiply_add = true; /* whether the steps may add on that pipe: see cuda/common.cuh */
+#endif
+} hl_md5_plan;
+
+#ifndef HL_ADD
+#define HL_ADD(plan, x, y) ((void)(plan), (x) + (y))
+#define HL_SUBTRACT(plan, x, y) ((void)(plan), (x) - (y))
+#endif
+
 /*
  * The rounds' functions. x86 has and-not but no or-not, so the last is kept as its complement:
  * adding I is subtracting ~I and 1, and hl_md5_fold() takes the 1.
@@ -59,10 +72,11 @@ HL_INLINE int hl_md5_rotation(int step)
 #define HL_MD5_H_AGAIN(b, c, d) ((b) ^ ((c) ^ (d))) /* c ^ d was the last step's b ^ c */
 #define HL_MD5_NOT_I(b, c, d) ((c) ^ (~(b) & (d)))
 
-HL_INLINE hl_lanes hl_md5_mix(int step, hl_lanes sum, hl_lanes b, hl_lanes c, hl_lanes d)
+HL_INLINE hl_lanes hl_md5_mix(const hl_md5_plan *plan, int step, hl_lanes sum, hl_lanes b,
+                              hl_lanes c, hl_lanes d)
 {
     if (step < 16)
-        return HL_ADD(sum, HL_LOGIC(HL_MD5_F, b, c, d));
+        return HL_ADD(plan, sum, HL_LOGIC(HL_MD5_F, b, c, d));
 #ifdef HL_LACKS_SELECT /* G's two halves share no bit, so they add, and only one waits for b */
     if (step < 32) {
         sum += c & ~d;
@@ -71,18 +85,13 @@ HL_INLINE hl_lanes hl_md5_mix(int step, hl_lanes sum, hl_lanes b, hl_lanes c, hl
     }
 #endif
     if (step < 32)
-        return HL_ADD(sum, HL_LOGIC(HL_MD5_G, b, c, d));
+        return HL_ADD(plan, sum, HL_LOGIC(HL_MD5_G, b, c, d));
     if (step < 48 && step % 2 == 0)
-        return HL_ADD(sum, HL_LOGIC(HL_MD5_H, b, c, d));
+        return HL_ADD(plan, sum, HL_LOGIC(HL_MD5_H, b, c, d));
     if (step < 48)
-        return HL_ADD(sum, HL_LOGIC(HL_MD5_H_AGAIN, b, c, d));
-    return HL_SUBTRACT(sum, HL_LOGIC(HL_MD5_NOT_I, b, c, d));
+        return HL_ADD(plan, sum, HL_LOGIC(HL_MD5_H_AGAIN, b, c, d));
+    return HL_SUBTRACT(plan, sum, HL_LOGIC(HL_MD5_NOT_I, b, c, d));
 }
-
-/* What each step adds besides a live word. */
-typedef struct {
-    hl_lanes addends[HL_MD5_STEPS];
-} hl_md5_plan;
 
 /* `fixed` holds the words that all messages share, and 0 for each live word. */
 HL_INLINE void hl_md5_fold(hl_md5_plan *plan, const uint32_t fixed[16])
@@ -108,9 +117,9 @@ HL_INLINE hl_lanes hl_md5_prepare(const hl_md5_plan *plan, unsigned live, int st
                                   const hl_lanes words[16])
 {
     /* In the first four steps `a` is often a constant, which only a plain + lets fold. */
-    hl_lanes sum = step < 4 ? a + plan->addends[step] : HL_ADD(a, plan->addends[step]);
+    hl_lanes sum = step < 4 ? a + plan->addends[step] : HL_ADD(plan, a, plan->addends[step]);
     if (live >> hl_md5_word(step) & 1)
-        sum = HL_ADD(sum, words[hl_md5_word(step)]);
+        sum = HL_ADD(plan, sum, words[hl_md5_word(step)]);
     HL_PIN(sum);
     return sum;
 }
@@ -126,7 +135,7 @@ HL_INLINE void hl_md5_step(const hl_md5_plan *plan, unsigned live, int ways, int
         /* This is d's last other use, so the logic may now overwrite it and spare a copy. */
         if (step + 1 < HL_MD5_STEPS)
             sums[way] = hl_md5_prepare(plan, live, step + 1, d, words[way]);
-        sum = hl_md5_mix(step, sum, b, c, d);
+        sum = hl_md5_mix(plan, step, sum, b, c, d);
         s[-step & 3] = b + hl_rotate(sum, hl_md5_rotation(step));
         HL_PIN(s[-step & 3]);
     }

@@ -9,9 +9,6 @@
 #ifndef HL_HASH_NORMAL_H
 #define HL_HASH_NORMAL_H
 
-#include <math.h>
-#include <string.h>
-
 #include "hash/lanes.h"
 
 #if HL_LANES == 1

@@ -5,8 +5,6 @@
 #ifndef HL_HASH_TABLE_H
 #define HL_HASH_TABLE_H
 
-#include <stdbool.h>
-
 #include "hash/md5.h"
 #include "hash/normal.h"
 

@@ -43,6 +43,13 @@ def test_threads_stride_over_more_than_one_grid(dtype):
 
 
 @both_dtypes
+def test_threads_that_take_several_strided_entries_leave_none_out(dtype):
+    for count in gpu.counts_around_waves():
+        x, want = periodic(count, dtype)
+        assert_same_bits(hl.uniform_hash(InterfaceArray(x, lambda a: a[::-1])).numpy(), want[::-1])
+
+
+@both_dtypes
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_host_views_go_through_the_gpu(dtype, view):
     x = view(random_bits((6, 8, 10), dtype).byteswap().view(np.dtype(dtype).newbyteorder()))

@@ -43,6 +43,26 @@ def test_the_kernel_takes_a_prefix_of_any_length():
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_every_count_of_digits_follows_every_short_prefix_and_crosses_the_block(dtype):
+    """Each word under 32 bytes has its own MD5, and IDs below 2^32 have their own formatting."""
+    edges = [*(10**digits for digits in range(20)), 2**32, 2**63, 2**64]
+    near = {sign * edge - step for edge in edges for sign in (1, -1) for step in (0, 1)}
+    limits = np.iinfo(dtype)
+    ids = np.array(sorted(x for x in near if limits.min <= x <= limits.max), dtype)
+    on_gpu(ids, [("md5", (), {"prefix": bytes(range(255, 255 - size, -1))}) for size in range(97)])
+
+
+@pytest.mark.gpu
+def test_threads_that_take_several_ids_leave_none_out():
+    period = edge_integers("int64")[::5][:97]
+    expected = reference.bucket(period, 1000, salt=1)
+    for count in gpu.counts_around_waves():
+        result = hl.ids.bucket(hl.DeviceArray(np.resize(period, count)), 1000, salt=1)
+        assert_same(result.numpy(), np.resize(expected, count))
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("byteorder", ["little", "big"])
 def test_the_kernel_reads_any_bytes_of_the_digest(byteorder):
     places = [{"start": start, "size": size} for size in (4, 8) for start in range(17 - size)]

@@ -54,6 +54,15 @@ def need_devices(wanted):
         pytest.skip(f"needs {wanted} GPUs, and there are {count.value}")
 
 
+def counts_around_waves():
+    """Item counts at which a thread gets a second item, and at which the grid grows."""
+    multiprocessors = c_int()
+    call("cuInit", 0)
+    call("cuDeviceGetAttribute", byref(multiprocessors), 16, 0)
+    wave = 1024 * multiprocessors.value
+    return [waves * wave + extra for waves in (1, 2, 32) for extra in (-1, 0, 1)]
+
+
 @contextlib.contextmanager
 def context(device=0):
     call("cuInit", 0)

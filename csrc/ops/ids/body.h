@@ -104,8 +104,6 @@ static void hash_blocks(const hl_md5_plan *plan, const hl_id_prefix *prefix, int
 
 /* --- Integers: formatted in the lanes, straight into the words of one block or two. --- */
 
-enum { NARROW = 3 }; /* quads that hold 32 bits */
-
 /* Writes the numbers over the prefix in words[0], and on into words[1], and gives their sizes. */
 HL_INLINE void format(const hl_id_prefix *prefix, int quads, const uint32_t *lows,
                       const uint32_t *highs, bool is_signed, int ways,
@@ -114,7 +112,7 @@ HL_INLINE void format(const hl_id_prefix *prefix, int quads, const uint32_t *low
     uint32_t offset = prefix->size % HL_MD5_BLOCK, at = offset / 4;
     hl_decimal numbers[HL_WAYS];
     for (int way = 0; way < ways; way++) {
-        hl_lanes high = quads == NARROW ? hl_splat(0) : hl_load(highs + way * HL_LANES);
+        hl_lanes high = quads == HL_DECIMAL_NARROW ? hl_splat(0) : hl_load(highs + way * HL_LANES);
         hl_decimal_divide(&numbers[way], quads, hl_load(lows + way * HL_LANES), high, is_signed);
     }
     for (int way = 0; way < ways; way++)
@@ -163,7 +161,7 @@ static void hash_integers(const hl_id_prefix *shared, hl_id_batch *batch)
             format(&prefix, HL_DECIMAL_QUADS, lows + first, highs + first, batch->is_signed, ways,
                    words, sizes);
         else
-            format(&prefix, NARROW, lows + first, NULL, false, ways, words, sizes);
+            format(&prefix, HL_DECIMAL_NARROW, lows + first, NULL, false, ways, words, sizes);
         hash_blocks(&plan, &prefix, ways, words, sizes, state);
         store_digests(batch, first, ways, state);
     }

@@ -20,7 +20,7 @@ hl_gpu_status hl_id_launch(hl_gpu_queue queue, const void *context, const hl_vie
     };
     HL_TRY(hl_gpu_strided(views[0], &args.ids));
     if (rule->function != HL_ID_SPLIT)
-        return hl_gpu_launch(queue, &hl_ids_integers, &args, args.count);
+        return hl_gpu_launch_waves(queue, &hl_ids_integers, &args, args.count);
 
     /* Each pass counts some of the thresholds, and the later passes add to the first one's count.
      */
@@ -29,7 +29,7 @@ hl_gpu_status hl_id_launch(hl_gpu_queue queue, const void *context, const hl_vie
         args.rule.bound = uncounted < HL_GPU_THRESHOLDS ? uncounted : HL_GPU_THRESHOLDS;
         uncounted -= args.rule.bound;
         memcpy(args.thresholds, work->thresholds + uncounted, args.rule.bound * sizeof(int64_t));
-        HL_TRY(hl_gpu_launch(queue, &hl_ids_integers, &args, args.count));
+        HL_TRY(hl_gpu_launch_waves(queue, &hl_ids_integers, &args, args.count));
         args.add = true;
     } while (uncounted > 0);
     return HL_GPU_SUCCESS;

@@ -9,16 +9,30 @@ typedef struct {
     double offset, scale, cap; /* entry t becomes min(offset + scale * t, cap) */
     uint64_t first_row, row_step, first_column, column_step;
     int64_t rows, columns, digests; /* the last two in each row */
-    int32_t normal;
-    int32_t id_size, id_is_signed; /* with a size of 0, rows follow first_row and row_step */
+    int32_t id_size, id_is_signed;  /* with a size of 0, rows follow first_row and row_step */
     hl_strided ids, out;
 } hl_table_args;
 
-/* A packed kernel writes each digest to the next aligned 16 bytes. Its IDs have one dimension. */
-#define HL_TABLE_KERNELS(X)                                                                        \
-    X(hl_table_packed_float32, hl_table_args)                                                      \
-    X(hl_table_packed_float64, hl_table_args)                                                      \
-    X(hl_table_float32, hl_table_args)                                                             \
-    X(hl_table_float64, hl_table_args)
+/* How a block meets its digests and its array. The first two need IDs of one dimension at most. */
+typedef enum {
+    HL_TABLE_PACKED,  /* Each digest fills the next aligned 16 bytes. */
+    HL_TABLE_DENSE,   /* The columns are consecutive, and the array is dense. */
+    HL_TABLE_STRIDED, /* The columns have any step, and the array has any strides. */
+} hl_table_layout;
+
+/* The kernels, as X(name, layout, whether the entries are normal, their type). */
+#define HL_TABLE_FORMS(X)                                                                          \
+    X(hl_table_packed_uniform32, HL_TABLE_PACKED, 0, float)                                        \
+    X(hl_table_packed_uniform64, HL_TABLE_PACKED, 0, double)                                       \
+    X(hl_table_packed_normal32, HL_TABLE_PACKED, 1, float)                                         \
+    X(hl_table_packed_normal64, HL_TABLE_PACKED, 1, double)                                        \
+    X(hl_table_dense_uniform32, HL_TABLE_DENSE, 0, float)                                          \
+    X(hl_table_dense_uniform64, HL_TABLE_DENSE, 0, double)                                         \
+    X(hl_table_dense_normal32, HL_TABLE_DENSE, 1, float)                                           \
+    X(hl_table_dense_normal64, HL_TABLE_DENSE, 1, double)                                          \
+    X(hl_table_strided_uniform32, HL_TABLE_STRIDED, 0, float)                                      \
+    X(hl_table_strided_uniform64, HL_TABLE_STRIDED, 0, double)                                     \
+    X(hl_table_strided_normal32, HL_TABLE_STRIDED, 1, float)                                       \
+    X(hl_table_strided_normal64, HL_TABLE_STRIDED, 1, double)
 
 #endif

@@ -5,15 +5,11 @@
 #include "hash/table.h"
 #include "ops/table/arguments.h"
 
-HL_TABLE_KERNELS(HL_DEFINE_KERNEL)
+#define DEFINE(name, ...) HL_DEFINE_KERNEL(name, hl_table_args)
+HL_TABLE_FORMS(DEFINE)
 
-/* Starting a thread costs half a digest, so each takes several once there are enough to fill a GPU.
- */
-static int64_t count_threads(int64_t digests)
-{
-    const int64_t enough = 1 << 18, each = 16;
-    return digests < enough ? digests : digests < each * enough ? enough : digests / each;
-}
+#define ENTER(name, layout, normal, type) [layout][normal][sizeof(type) / 8] = &(name),
+static const hl_kernel *const kernels[3][2][2] = {HL_TABLE_FORMS(ENTER)};
 
 hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_view *const *views)
 {
@@ -32,7 +28,6 @@ hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_vie
         .rows = hl_view_size(out) / block->columns,
         .columns = block->columns,
         .digests = hl_table_digest_count(size, first, step, block->columns),
-        .normal = block->normal,
         .id_size = ids ? (int32_t)ids->itemsize : 0,
         .id_is_signed = ids && ids->kind == 'i',
     };
@@ -41,12 +36,11 @@ hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_vie
     if (ids)
         HL_TRY(hl_gpu_strided(ids, &args.ids));
 
-    static const hl_kernel *const kernels[2][2] = {
-        {&hl_table_float32, &hl_table_float64},
-        {&hl_table_packed_float32, &hl_table_packed_float64},
-    };
-    bool packed = hl_table_uses_every_word(size, first, step, block->columns) &&
-                  args.ids.ndim <= 1 && hl_view_is_dense(out) && (uintptr_t)out->data % 16 == 0;
-    return hl_gpu_launch(queue, kernels[packed][size == 8], &args,
-                         count_threads(args.rows * args.digests));
+    hl_table_layout layout = HL_TABLE_STRIDED;
+    if (step == 1 && args.ids.ndim <= 1 && hl_view_is_dense(out)) {
+        bool whole = hl_table_uses_every_word(size, first, step, block->columns);
+        layout = whole && (uintptr_t)out->data % 16 == 0 ? HL_TABLE_PACKED : HL_TABLE_DENSE;
+    }
+    return hl_gpu_launch_waves(queue, kernels[layout][block->normal][size / 8], &args,
+                               args.rows * args.digests);
 }

@@ -24,9 +24,9 @@ hl_gpu_status hl_uniform_launch(hl_gpu_queue queue, const void *work, const hl_v
                              size == 4 ? &hl_uniform_dense_float32 : &hl_uniform_dense_float64,
                              &dense, (pair.count * size + 15) / 16);
     }
-    return hl_gpu_launch(queue,
-                         size == 4 ? &hl_uniform_strided_float32 : &hl_uniform_strided_float64,
-                         &pair, pair.count);
+    return hl_gpu_launch_waves(
+        queue, size == 4 ? &hl_uniform_strided_float32 : &hl_uniform_strided_float64, &pair,
+        pair.count);
 }
 
 /* The pool copies each chunk to and from pinned memory, since one thread is slower than the bus. */

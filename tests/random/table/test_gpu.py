@@ -1,12 +1,22 @@
 """The table kernels, and how IDs and results reach them."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import hashlayer as hl
 from hashlayer import reference
 from support import assert_same_bits
-from support.gpu import PRODUCERS, Buffer, InterfaceArray, is_standin, need_devices, standin
+from support.gpu import (
+    PRODUCERS,
+    Buffer,
+    InterfaceArray,
+    counts_around_waves,
+    is_standin,
+    need_devices,
+    standin,
+)
 from support.leaks import assert_no_leak
 from support.tables import (
     COLUMNS,
@@ -33,13 +43,35 @@ def test_every_run_of_columns_matches_the_reference(distribution, dtype):
 
 
 @each_form
-@pytest.mark.parametrize("cols", [slice(0, 1204), slice(3, 2000, 3)])
+@pytest.mark.parametrize("cols", [slice(0, 1204), slice(1, 1204), slice(3, 2000, 3)])
 def test_a_block_larger_than_the_grid_matches_the_cpu(distribution, dtype, cols):
     gpu, cpu = (hl.RandomTable(1, distribution, dtype, device) for device in ("cuda", "cpu"))
     height = 1000 if is_standin() else 30_000
     block = gpu[:height, cols].numpy()
     assert block.tobytes() == cpu[:height, cols].tobytes()
     assert_same_bits(block[-1:], expected_block(gpu, [height - 1], range(2000)[cols]))
+
+
+@each_form
+@pytest.mark.parametrize("first", [0, 1, 2, 3, 2**64 - 9])
+def test_rows_of_any_width_and_alignment_leave_their_neighbours_alone(distribution, dtype, first):
+    table, ids = hl.RandomTable(5, distribution, dtype), some_ids((3,))
+    for width, start in itertools.product(range(1, 10), (4, 5)):
+        cols, whole = range(first, first + width), np.full(40, -9, dtype)
+        place = slice(start, start + 3 * width)
+        out = InterfaceArray(whole, lambda a, place=place: a[place].reshape(3, -1))
+        table.take(hl.DeviceArray(ids), as_slice(cols), out=out)
+        whole[place] = expected_vectors(table, ids, cols).ravel()
+        assert_same_bits(out.buffer.read(), whole)
+
+
+@pytest.mark.parametrize("cols", [range(4), range(3), range(1, 4, 2)], ids=str)
+def test_threads_that_take_several_digests_leave_none_out(cols):
+    table, period = hl.RandomTable(6), some_ids((97,))
+    expected = expected_vectors(table, period, cols)
+    for count in counts_around_waves():
+        vectors = table[hl.DeviceArray(np.resize(period, count)), as_slice(cols)]
+        assert_same_bits(vectors, np.resize(expected, (count, len(cols))))
 
 
 @pytest.mark.parametrize("id_dtype", ID_DTYPES)
