@@ -1,12 +1,13 @@
 """What each kernel executes, and the bound that this puts on its speed. It needs no GPU.
 
-python instructions.py [ARCHITECTURE ...] [NVCC FLAG ...]     (default: 90 80)
+python instructions.py [--sm 80 | --sm 90] [NVCC FLAG ...]
 
 One thread is followed through the machine code, from its start to its exit, with as many items as
 it has in a large launch. The bound is the time that the busiest of an SM's pipes needs for those
 instructions. It leaves out memory and latency, so a GPU can only be slower.
 """
 
+import argparse
 import collections
 import dataclasses
 import importlib.metadata
@@ -15,11 +16,10 @@ import runpy
 import shutil
 import struct
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from sass import PARAMETER_AT, Thread
+from sass import Thread
 
 ROOT = Path(__file__).resolve().parents[2]
 NVCC = runpy.run_path(str(ROOT / "cuda/nvcc.py"))
@@ -123,11 +123,6 @@ def compile_cubin(source, architecture, *flags):
         return output.read_bytes()
 
 
-def compile_variants(architecture):
-    source = ROOT / "cuda/kernels.cu"
-    return {name: compile_cubin(source, architecture, flag) for name, flag in VARIANTS.items()}
-
-
 def disassemble(cubin):
     tool = shutil.which("nvdisasm") or importlib.metadata.distribution(
         "nvidia-cuda-nvdisasm"
@@ -154,25 +149,21 @@ def bound(turns, architecture):
     return max((turns[pipe] / rate, pipe) for pipe, rate in RATES[architecture].items())
 
 
-def report(cubins, architecture):
-    architecture = int(architecture)
-    if architecture not in PARAMETER_AT:
-        print(f"Instructions are counted for sm_80 and sm_90, and not for sm_{architecture}.")
-        return
-    for variant, cubin in cubins.items():
-        listing = disassemble(cubin)
-        title = f"sm_{architecture}, {variant}: for each result"
-        print(f"\n{title:<42}" + "".join(f"{pipe:>6}" for pipe in RATES[architecture]), " clocks")
-        for name, case in cases():
-            turns = measure(listing, case)
-            clocks, pipe = bound(turns, architecture)
-            counts = "".join(f"{n:6.0f}" for n in turns.values())
-            print(f"{name:<42}{counts}{clocks:8.2f} ({pipe})")
-        print("Instructions that use local memory:", len(re.findall(r"\b(LDL|STL)\b", listing)))
+def report(architecture, flags):
+    listing = disassemble(compile_cubin(ROOT / "cuda/kernels.cu", architecture, *flags))
+    title = f"sm_{architecture}, for each result"
+    print(f"\n{title:<42}" + "".join(f"{pipe:>6}" for pipe in RATES[architecture]), " clocks")
+    for name, case in cases():
+        turns = measure(listing, case)
+        clocks, pipe = bound(turns, architecture)
+        counts = "".join(f"{n:6.0f}" for n in turns.values())
+        print(f"{name:<42}{counts}{clocks:8.2f} ({pipe})")
+    print("Instructions that use local memory:", len(re.findall(r"\b(LDL|STL)\b", listing)))
 
 
 if __name__ == "__main__":
-    flags = [argument for argument in sys.argv[1:] if argument.startswith("-")]
-    for chosen in [argument for argument in sys.argv[1:] if argument not in flags] or [90, 80]:
-        cubin = compile_cubin(ROOT / "cuda/kernels.cu", chosen, *flags)
-        report({" ".join(flags) or "as shipped": cubin}, chosen)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--sm", type=int, choices=RATES, help="one architecture, instead of all")
+    options, flags = parser.parse_known_args()
+    for architecture in [options.sm] if options.sm else RATES:
+        report(architecture, flags)
