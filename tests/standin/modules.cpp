@@ -29,16 +29,28 @@ struct FatbinEntry {
     uint16_t version;
     uint32_t header_size;
     uint64_t size;
-    uint32_t unused[3], architecture;
+    uint32_t unused[2];
+    uint16_t minor, major; // of the PTX ISA, or 1 and the version of the cubin's ELF ABI
+    uint32_t architecture;
 };
 
-// Finds the fatbin's PTX, if a real GPU would find something in it to run.
+// Whether the driver is new enough to read the entry. The PTX ISA of CUDA 12.4 is 8.4.
+bool is_understood(const FatbinEntry &entry, long driver)
+{
+    if (entry.kind == FatbinEntry::PTX)
+        return 1000 * (entry.major + 4) + 10 * entry.minor <= driver;
+    return entry.minor < 8 || driver >= 12080;
+}
+
+// Finds the fatbin's PTX, if a real driver would find something in it for the GPU to run.
 CUresult open_fatbin(const char *image, std::string &ptx)
 {
     auto *header = reinterpret_cast<const FatbinHeader *>(image);
     if (reinterpret_cast<uintptr_t>(image) % 8 || header->magic != FATBIN_MAGIC)
         return CUDA_ERROR_INVALID_IMAGE;
-    bool runs = false;
+    const long driver = setting("STANDIN_VERSION", CUDA_VERSION);
+    bool cubin_runs = false;
+    CUresult from_ptx = CUDA_ERROR_NO_BINARY_FOR_GPU;
     const char *next = image + header->header_size;
     for (const char *end = next + header->size; next < end;) {
         FatbinEntry entry;
@@ -46,14 +58,20 @@ CUresult open_fatbin(const char *image, std::string &ptx)
         const char *code = next + entry.header_size;
         next = code + entry.size;
         unsigned own = unsigned(setting("STANDIN_ARCH", entry.architecture));
-        bool is_ptx = entry.kind == FatbinEntry::PTX;
-        runs |= entry.architecture <= own && (is_ptx || entry.architecture / 10 == own / 10);
-        if (is_ptx)
-            ptx.assign(code, strnlen(code, entry.size));
+        bool fits = entry.architecture <= own, understood = is_understood(entry, driver);
+        if (entry.kind == FatbinEntry::CUBIN) {
+            cubin_runs |= fits && understood && entry.architecture / 10 == own / 10;
+            continue;
+        }
+        if (entry.major + 4 > driver / 1000) // then the cubins too are from a later major version
+            return CUDA_ERROR_INVALID_IMAGE;
+        if (fits)
+            from_ptx = understood ? CUDA_SUCCESS : CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+        ptx.assign(code, strnlen(code, entry.size));
     }
     if (const char *path = getenv("STANDIN_PTX"))
         ptx = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
-    return runs ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    return cubin_runs ? CUDA_SUCCESS : from_ptx;
 }
 
 } // namespace
