@@ -2,21 +2,24 @@
 
 import os
 import platform
-import runpy
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-nvcc = runpy.run_path("cuda/nvcc.py")
+sys.path.insert(0, "cuda")
+import toolkit
+
 CUDA = os.environ.get("HASHLAYER_CUDA", "1") != "0"
 
 # No contraction into fused multiply-adds: the normal table must round alike everywhere.
@@ -77,14 +80,15 @@ class BuildExtension(build_ext):  # type: ignore[misc]
             stamp.write_text(fingerprint(output, recipe))
         return stamp.read_text()
 
-    def build_kernels(self) -> list[str]:
+    def build_kernels(self, compiler: ModuleType) -> list[str]:
         """Updates the fatbin, and returns the flags with which image.c embeds it."""
-        fatbin, numbers = OBJECTS / "kernels.fatbin", nvcc["architectures"]()
+        fatbin, numbers = OBJECTS / "kernels.fatbin", toolkit.architectures(compiler)
         variables = sorted(item for item in os.environ.items() if "NVCC" in item[0])
-        recipe = (nvcc["run_nvcc"]("--version"), DIGESTS["cuda/nvcc.py"], numbers, variables)
-        made = self.update(fatbin, recipe, lambda flags: nvcc["build_fatbin"](fatbin, *flags))
+        recipe = (compiler.describe(), DIGESTS["cuda/nvcc.py"], numbers, variables)
+        made = self.update(fatbin, recipe, partial(compiler.build_fatbin, fatbin, numbers))
         return [
             f'-DHL_FATBIN="{fatbin}"',
+            f"-DHL_TOOLKIT_VERSION={compiler.version()}",
             f"-DHL_ARCHITECTURES={','.join(map(str, numbers))}",
             f"-DHL_FATBIN_FINGERPRINT={made}",  # compilers do not list what .incbin reads
         ]
@@ -95,9 +99,10 @@ class BuildExtension(build_ext):  # type: ignore[misc]
         tools = [command, version, sys.version, numpy.__version__]
         own_flags, cuda_headers = dict(X86_FLAGS), []
         if CUDA:
-            own_flags["image.c"] = self.build_kernels()
-            cuda_headers = [f"-idirafter{nvcc['include_dir']()}"]
-            tools.append(nvcc["run_nvcc"]("--version"))
+            compiler = toolkit.choose()
+            own_flags["image.c"] = self.build_kernels(compiler)
+            cuda_headers = [f"-idirafter{compiler.include_dir()}"]
+            tools.append(compiler.describe())
 
         def compile_one(source: Path) -> str:
             output = OBJECTS / source.with_suffix(".o")
@@ -129,5 +134,5 @@ with TemporaryDirectory() as staging:
         ext_modules=[Extension("hashlayer._core", sources)],
         cmdclass={"build_ext": BuildExtension},
         options={"build": {"build_base": staging}},
-        setup_requires=nvcc["build_requirements"]() if CUDA else [],
+        setup_requires=toolkit.choose().build_requirements() if CUDA else [],
     )

@@ -1,5 +1,6 @@
 """Finds nvcc and compiles the kernels into one fatbin. setup.py and the tests call it."""
 
+import functools
 import importlib.metadata
 import os
 import re
@@ -9,7 +10,12 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(os.path.relpath(Path(__file__).parent.parent))  # as setup.py names our files
-ARCHITECTURES = [75, 80, 90, 100, 120]
+OLDEST = 12000  # CUDA 12.0, counted as cuda.h counts
+MAJOR = os.environ.get("HASHLAYER_CUDA_MAJOR", "").strip()
+
+# The numbers rest on these flags.
+FLAGS = ["-std=c++17", "--fmad=false", f"-I{ROOT / 'csrc'}", f"-I{ROOT / 'cuda'}"]
+FLAGS += shlex.split(os.environ.get("HASHLAYER_NVCCFLAGS", ""))
 
 # The compiler's own dependencies are unpinned, and a newer NVVM breaks an older ptxas.
 WHEELS = [
@@ -23,22 +29,40 @@ WHEELS = [
 REMEDY = "Mend the CUDA toolkit, or set HASHLAYER_CUDA=0 to build for the CPU alone."
 
 
+def version(nvcc: str | None = None) -> int:
+    """The compiler's own version, as 13000 for 13.0, or 0 if it states none."""
+    said = subprocess.run([nvcc or find_nvcc(), "--version"], capture_output=True, text=True)
+    release = re.search(r"release (\d+)\.(\d+)", said.stdout)
+    return 1000 * int(release[1]) + 10 * int(release[2]) if release else 0
+
+
+def nvcc_on_path() -> str | None:
+    """The nvcc on PATH, unless it is too old or HASHLAYER_CUDA_MAJOR asks for another."""
+    nvcc = shutil.which("nvcc")
+    own = version(nvcc) if nvcc else 0
+    return nvcc if own >= OLDEST and MAJOR in ("", str(own // 1000)) else None
+
+
 def build_requirements() -> list[str]:
     """What the build must install before find_nvcc() can succeed."""
-    return [] if shutil.which("nvcc") else WHEELS
+    return [] if nvcc_on_path() else WHEELS
 
 
-def find_nvcc() -> str:
-    """The nvcc on PATH, else the one in NVIDIA's wheel."""
-    if on_path := shutil.which("nvcc"):
-        return on_path
+def wheel_file(name: str, path: str, wheels: list[str]) -> str:
+    """Where a file of one of NVIDIA's wheels is. All of `wheels` are needed with it."""
     try:
-        wheel = importlib.metadata.distribution("nvidia-cuda-nvcc")
+        return str(importlib.metadata.distribution(name).locate_file(path))
     except importlib.metadata.PackageNotFoundError:
         raise SystemExit(
-            f"error: nvcc is not on PATH, and these are not installed: {' '.join(WHEELS)}\n{REMEDY}"
+            f"error: PATH has no nvcc of CUDA {MAJOR or '12 or later'}, and these are not "
+            f"installed: {' '.join(wheels)}\n{REMEDY}"
         ) from None
-    return str(wheel.locate_file("nvidia/cu13/bin/nvcc"))
+
+
+@functools.cache
+def find_nvcc() -> str:
+    """The nvcc on PATH, else the one in NVIDIA's wheel."""
+    return nvcc_on_path() or wheel_file("nvidia-cuda-nvcc", "nvidia/cu13/bin/nvcc", WHEELS)
 
 
 def run_nvcc(*arguments: str) -> str:
@@ -50,6 +74,11 @@ def run_nvcc(*arguments: str) -> str:
     return done.stdout
 
 
+def describe() -> str:
+    """Changes with every release of the compiler."""
+    return run_nvcc("--version")
+
+
 def include_dir() -> Path:
     """The folder of the cuda.h that nvcc uses. nvcc may be a wrapper script, so it is asked."""
     listing = run_nvcc("-M", "-x", "cu", "-include", "cuda.h", os.devnull)
@@ -57,30 +86,18 @@ def include_dir() -> Path:
     return Path(header).resolve()
 
 
-def architectures() -> list[int]:
-    """Those in HASHLAYER_CUDA_ARCHS, else the default ones that this nvcc knows."""
-    known = sorted({int(n) for n in re.findall(r"sm_(\d+)", run_nvcc("--list-gpu-code"))})
-    names = re.findall(r"[^\s,;]+", os.environ.get("HASHLAYER_CUDA_ARCHS", ""))
-    asked = {name.lower().removeprefix("sm_").replace(".", "") for name in names}
-    if unknown := asked - set(map(str, known)):
-        raise SystemExit(
-            f"error: HASHLAYER_CUDA_ARCHS names {', '.join(sorted(unknown))}, "
-            f"but this nvcc knows {', '.join(map(str, known))}."
-        )
-    return sorted(map(int, asked)) or [n for n in ARCHITECTURES if n in known]
+def known_architectures() -> list[int]:
+    return [int(n) for n in re.findall(r"sm_(\d+)", run_nvcc("--list-gpu-code"))]
 
 
 def compile_kernels(source: Path, output: Path, *flags: str) -> str:
-    """Compiles with the flags that the numbers rest on, and returns what nvcc printed."""
-    extra = shlex.split(os.environ.get("HASHLAYER_NVCCFLAGS", ""))
-    fixed = ["-std=c++17", "-O3", "--fmad=false", f"-I{ROOT / 'csrc'}", f"-I{ROOT / 'cuda'}"]
-    return run_nvcc(*fixed, *extra, *flags, "-o", str(output), str(source))
+    """Compiles as the build does, and returns what nvcc printed."""
+    return run_nvcc("-O3", *FLAGS, *flags, "-o", str(output), str(source))
 
 
-def build_fatbin(fatbin: Path, *flags: str) -> None:
+def build_fatbin(fatbin: Path, numbers: list[int], listing: list[str]) -> None:
     """Builds a cubin for each architecture, and PTX for the lowest."""
-    numbers = architectures()
     targets = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in numbers]
     targets.append(f"-gencode=arch=compute_{numbers[0]},code=compute_{numbers[0]}")
-    flags += ("--fatbin", "--no-compress", "--threads=0")  # older drivers lack newer compressions
-    compile_kernels(ROOT / "cuda/kernels.cu", fatbin, *flags, *targets)
+    flags = ["--fatbin", "--no-compress", "--threads=0"]  # older drivers lack newer compressions
+    compile_kernels(ROOT / "cuda/kernels.cu", fatbin, *listing, *flags, *targets)

@@ -67,7 +67,7 @@ static hl_gpu_status load(void)
 
     /* Cubins load on any driver of their toolkit's major version, or a later one. */
     HL_TRY(HL_CALL(cuDriverGetVersion, &opened.version));
-    if (opened.version / 1000 < CUDA_VERSION / 1000)
+    if (opened.version / 1000 < hl_gpu_toolkit_version / 1000)
         return (hl_gpu_status){HL_GPU_OLD_DRIVER, opened.version, NULL};
     HL_TRY(HL_CALL(cuDeviceGetCount, &opened.devices));
     if (opened.devices == 0)

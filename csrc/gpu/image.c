@@ -1,7 +1,7 @@
-/* What nvcc built, embedded. The build defines HL_FATBIN and HL_ARCHITECTURES. */
+/* The compiled kernels, embedded. The build defines the three HL_ macros. */
 #include "gpu/driver.h"
 
-const int hl_gpu_toolkit_version = CUDA_VERSION;
+const int hl_gpu_toolkit_version = HL_TOOLKIT_VERSION; /* cuda.h may come from elsewhere */
 const int hl_gpu_architectures[] = {HL_ARCHITECTURES, 0};
 
 /* cuobjdump finds kernels in a section of this name. */

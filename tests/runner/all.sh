@@ -25,7 +25,7 @@ stage_lint() {
     mypy
     mapfile -t sources < <(find csrc cuda tests -regex '.*\.\(c\|h\|cu\|cuh\|cpp\|hpp\)')
     clang-format --dry-run -Werror "${sources[@]}"
-    flags=(-std=c11 -D_GNU_SOURCE -Icsrc -DHL_FATBIN='""' -DHL_ARCHITECTURES=90
+    flags=(-std=c11 -D_GNU_SOURCE -Icsrc -DHL_FATBIN='""' -DHL_ARCHITECTURES=90 -DHL_TOOLKIT_VERSION=0
         -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
         -isystem "$(python -c 'import numpy; print(numpy.get_include())')"
         -idirafter "$(cd cuda && python -Bc 'import nvcc; print(nvcc.include_dir())')")
