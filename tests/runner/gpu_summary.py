@@ -27,15 +27,14 @@ def failure_lines(result):
         by_reason["it crashed, hung, or was running when the time ran out"].append(test)
     for test, why in result.tests("failed").items():
         by_reason[" ".join(why.split())[:WIDTH]].append(test)
-    for line in SANITIZER_REPORT.findall(result.output)[:4]:
-        yield f"{result.name}: {line}"
+    told = SANITIZER_REPORT.findall(result.output)[:4]
+    if not told and not by_reason:
+        told = [line for line in result.output.splitlines() if line.strip()][-4:]
+    yield from (f"{result.name}: {line}" for line in told)
     for why, (test, *others) in by_reason.items():
         count = f"{1 + len(others)} tests, such as " if others else ""
         yield f"{count}{test.removeprefix('tests/')}"
         yield f"    {why}"
-    if not by_reason:
-        last = [line for line in result.output.splitlines() if line.strip()][-4:]
-        yield from (f"{result.name}: {line}" for line in last)
 
 
 def left_out_lines(results):
