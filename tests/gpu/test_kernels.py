@@ -20,6 +20,7 @@ def periodic(count, dtype):
     return np.resize(period, count), np.resize(expected(period), count)
 
 
+@pytest.mark.sanitizer
 @both_dtypes
 @pytest.mark.parametrize("offset", range(4))
 def test_every_length_and_alignment_leaves_its_neighbours_alone(dtype, offset):
@@ -49,6 +50,7 @@ def test_threads_that_take_several_strided_entries_leave_none_out(dtype):
         assert_same_bits(hl.uniform_hash(InterfaceArray(x, lambda a: a[::-1])).numpy(), want[::-1])
 
 
+@pytest.mark.sanitizer
 @both_dtypes
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_host_views_go_through_the_gpu(dtype, view):

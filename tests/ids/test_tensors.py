@@ -22,6 +22,7 @@ def on_gpu(ids, calls):
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("producer", gpu.PRODUCERS)
 @pytest.mark.parametrize(
     "select", [lambda a: a, lambda a: a.T[::-2, 1:], lambda a: a[3, 4, ...], lambda a: a[:0]]
@@ -31,12 +32,14 @@ def test_the_kernel_computes_every_function_for_any_layout(producer, select):
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("dtype", INTEGER_DTYPES)
 def test_the_kernel_formats_integers_of_every_length_and_sign(dtype):
     on_gpu(edge_integers(dtype), [("md5", (), {})])
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitizer
 def test_the_kernel_takes_a_prefix_of_any_length():
     prefixes = [bytes(range(100, 100 + size)) for size in range(135)]
     on_gpu(edge_integers("int64")[::5], [("md5", (), {"prefix": prefix}) for prefix in prefixes])
@@ -70,6 +73,7 @@ def test_the_kernel_reads_any_bytes_of_the_digest(byteorder):
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("parts", [1, 257, 258, 600])
 def test_the_kernel_takes_any_number_of_parts(parts):
     on_gpu(IDS, [("split", ([1 / parts] * parts,), {"salt": 1})])

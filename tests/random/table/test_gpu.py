@@ -33,6 +33,7 @@ pytestmark = pytest.mark.gpu
 each_form = pytest.mark.parametrize(("distribution", "dtype"), FORMS)
 
 
+@pytest.mark.sanitizer
 @each_form
 def test_every_run_of_columns_matches_the_reference(distribution, dtype):
     table, rows = hl.RandomTable(7, distribution, dtype, "cuda"), range(-9, 50, 7)
@@ -52,6 +53,7 @@ def test_a_block_larger_than_the_grid_matches_the_cpu(distribution, dtype, cols)
     assert_same_bits(block[-1:], expected_block(gpu, [height - 1], range(2000)[cols]))
 
 
+@pytest.mark.sanitizer
 @each_form
 @pytest.mark.parametrize("first", [0, 1, 2, 3, 2**64 - 9])
 def test_rows_of_any_width_and_alignment_leave_their_neighbours_alone(distribution, dtype, first):
@@ -74,6 +76,7 @@ def test_threads_that_take_several_digests_leave_none_out(cols):
         assert_same_bits(vectors, np.resize(expected, (count, len(cols))))
 
 
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("id_dtype", ID_DTYPES)
 def test_ids_of_every_integer_type_name_their_rows(id_dtype):
     table, ids = hl.RandomTable(1), some_ids((3, 50), id_dtype)
@@ -82,6 +85,7 @@ def test_ids_of_every_integer_type_name_their_rows(id_dtype):
     assert_same_bits(vectors, expected_vectors(table, ids, range(4)))
 
 
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("producer", PRODUCERS)
 def test_strided_ids_are_read_after_their_pending_writes(producer):
     table, buffer = hl.RandomTable(1), Buffer(some_ids((4, 6)))
@@ -91,6 +95,7 @@ def test_strided_ids_are_read_after_their_pending_writes(producer):
     assert_same_bits(table[ids, :5], expected_vectors(table, ids.host, range(5)))
 
 
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
     "select",
@@ -153,6 +158,7 @@ def test_ids_on_another_gpu_are_refused():
         hl.RandomTable(0, device="cuda:0")[hl.DeviceArray(np.arange(3), "cuda:1"), :4]
 
 
+@pytest.mark.sanitizer
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_projection_matches_the_reference(dtype):
     ids = some_ids((4, 3), "int32")
