@@ -53,7 +53,8 @@ PyObject *hl_py_call(hl_py_state *state, hl_callback callback, const char *forma
  */
 static int module_exec(PyObject *module)
 {
-    if (PyArray_ImportNumPyAPI() < 0)
+#define FAILS_TO_ADD(name) PyModule_AddFunctions(module, hl_py_##name##_functions) < 0 ||
+    if (HL_BINDINGS(FAILS_TO_ADD) PyArray_ImportNumPyAPI() < 0)
         return -1;
     PyArray_Descr *dtype = NULL;
     PyObject *fields = Py_BuildValue("[(ss)]", "bfloat16", "u2");

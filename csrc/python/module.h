@@ -43,7 +43,6 @@ typedef enum {
 
 typedef struct {
     PyObject *objects[HL_OBJECT_COUNT];
-    atomic_llong unnamed_layers;
 } hl_py_state;
 
 static inline hl_py_state *hl_py_module_state(PyObject *module)
@@ -78,14 +77,15 @@ PyObject *hl_py_tuple(const int64_t *values, int count);
 /* Reads a tuple of at most HL_MAX_DIMS ints, and returns how many there were, or -1. */
 int hl_py_numbers(PyObject *tuple, int64_t *numbers);
 
-/* For each NAME, hl_py_NAME_exec() adds one file's functions and types to the module. */
-/* clang-format off */
-#define HL_PARTS(X) \
-    X(cpu) X(gpu) X(device_array) X(dlpack) X(transfer) X(layout) X(measure) X(layer) \
-    X(uniform) X(table) X(ids)
-/* clang-format on */
+/* Each NAME is a file that defines the module's functions hl_py_NAME_functions. */
+#define HL_BINDINGS(X) X(layout) X(uniform) X(table) X(ids)
 
+/* Each NAME is a file with more to set up, such as types, which hl_py_NAME_exec() does. */
+#define HL_PARTS(X) X(cpu) X(gpu) X(device_array) X(dlpack) X(transfer) X(measure) X(layer)
+
+#define HL_DECLARE_BINDING(name) extern PyMethodDef hl_py_##name##_functions[];
 #define HL_DECLARE_PART(name) int hl_py_##name##_exec(PyObject *module);
+HL_BINDINGS(HL_DECLARE_BINDING)
 HL_PARTS(HL_DECLARE_PART)
 
 #endif

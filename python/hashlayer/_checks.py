@@ -15,6 +15,8 @@ LAYOUTS = ("data_parallel", "model_parallel")
 
 def check_int(value: Any, role: str, expected: str = "an int") -> int:
     """Takes any integer type but a bool. The error says that `role` must be `expected`."""
+    if type(value) is int:
+        return value
     if not isinstance(value, bool | np.bool_):
         with suppress(TypeError):
             return operator.index(value)

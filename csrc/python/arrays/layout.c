@@ -130,14 +130,9 @@ static PyObject *copy_patch(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
-static PyMethodDef functions[] = {
+PyMethodDef hl_py_layout_functions[] = {
     {"shard_patch", shard_patch, METH_VARARGS, shard_patch_doc},
     {"patch_overlap", patch_overlap, METH_VARARGS, patch_overlap_doc},
     {"copy_patch", copy_patch, METH_VARARGS, copy_patch_doc},
     {NULL, NULL, 0, NULL},
 };
-
-int hl_py_layout_exec(PyObject *module)
-{
-    return PyModule_AddFunctions(module, functions);
-}

@@ -10,7 +10,10 @@ typedef enum {
     HL_PARENTS,
     HL_CHILDREN,
     HL_WEIGHTS,
-    HL_INPUT_DIMS,
+    HL_DTYPE,
+    HL_LAYOUT,
+    HL_DEVICE,
+    HL_INPUT_DIMS, /* __init__ sets the fields before this one */
     HL_OUTPUT_DIMS,
     HL_PLACEMENT, /* of the last DistArray input, for backward() */
     HL_FIELD_COUNT
@@ -20,9 +23,8 @@ typedef struct {
     PyObject_HEAD
     PyObject *fields[HL_FIELD_COUNT]; /* NULL reads as None */
     PyObject *weak_references;
-    bool model_parallel;
     int device;
-    atomic_int itemsize; /* 0 until __init__ has run; from then on these three are constant */
+    atomic_int itemsize; /* 0 until __init__ has run; from then on these two are constant */
 } hl_layer;
 
 /* Raises TypeError unless __init__ has run. */

@@ -203,8 +203,7 @@ static PyObject *compare(hl_layer *self, PyObject *object, int op)
     hl_layer *other = (hl_layer *)object;
     if (hl_layer_check(self) < 0 || hl_layer_check(other) < 0)
         return NULL;
-    int equal = self->itemsize == other->itemsize && self->device == other->device &&
-                self->model_parallel == other->model_parallel;
+    int equal = 1;
     for (int field = HL_NAME; equal > 0 && field <= HL_INPUT_DIMS; field++)
         equal = are_equal(hl_layer_get(self, field), hl_layer_get(other, field));
     if (equal > 0) {
@@ -219,7 +218,7 @@ static Py_hash_t hash(hl_layer *self)
 {
     if (hl_layer_check(self) < 0)
         return -1;
-    return (Py_hash_t)((uintptr_t)Py_TYPE(self) + self->itemsize + self->model_parallel);
+    return (Py_hash_t)((uintptr_t)Py_TYPE(self) + self->itemsize + self->device);
 }
 
 static int traverse(hl_layer *self, visitproc visit, void *arg)

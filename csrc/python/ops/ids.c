@@ -279,7 +279,7 @@ static PyObject *hash_id(PyObject *module, PyObject *args)
     return missing ? Py_NewRef(Py_None) : as_scalar(call.rule.function, call.out);
 }
 
-static PyMethodDef functions[] = {
+PyMethodDef hl_py_ids_functions[] = {
     {"hash_id", hash_id, METH_VARARGS,
      "hash_id($module, id, rule, masking, /)\n--\n\n"
      "One ID's result, without its label. None if the ID is missing and `masking` is set."},
@@ -295,8 +295,3 @@ static PyMethodDef functions[] = {
      "Writes the results for an array of integers to a dense one on the same device."},
     {NULL, NULL, 0, NULL},
 };
-
-int hl_py_ids_exec(PyObject *module)
-{
-    return PyModule_AddFunctions(module, functions);
-}

@@ -62,7 +62,7 @@ static PyObject *table_fill(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
-static PyMethodDef functions[] = {
+PyMethodDef hl_py_table_functions[] = {
     {"table_fill", table_fill, METH_VARARGS,
      "table_fill($module, key, normal, scaling, ids, rows, columns, out, device, /)\n--\n\n"
      "Fills `out`, in C order, with min(offset + scale * t, cap) for entries t of a table.\n\n"
@@ -70,8 +70,3 @@ static PyMethodDef functions[] = {
      "array `ids`, or if that is None they follow `rows`, which is (first, step)."},
     {NULL, NULL, 0, NULL},
 };
-
-int hl_py_table_exec(PyObject *module)
-{
-    return PyModule_AddFunctions(module, functions);
-}

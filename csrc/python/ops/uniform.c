@@ -65,7 +65,7 @@ static PyObject *uniform_hash(PyObject *module, PyObject *const *args, Py_ssize_
     return hl_py_uniform_hash(hl_py_module_state(module), values[0], out, device);
 }
 
-static PyMethodDef functions[] = {
+PyMethodDef hl_py_uniform_functions[] = {
     {"uniform_hash", HL_PY_METHOD(uniform_hash), METH_FASTCALL | METH_KEYWORDS,
      "uniform_hash($module, x, /, *, out=None, device='auto')\n--\n\n"
      "Hashes each entry of `x` to a number in [0, 1), as LBANN's UniformHash layer does.\n\n"
@@ -76,8 +76,3 @@ static PyMethodDef functions[] = {
      "`device` says where to compute: 'auto' (where `x` lives), 'cpu', 'cuda' or 'cuda:N'."},
     {NULL, NULL, 0, NULL},
 };
-
-int hl_py_uniform_exec(PyObject *module)
-{
-    return PyModule_AddFunctions(module, functions);
-}

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hashlayer import _core, _mpi
-from hashlayer._checks import check_shape as check_shape
 from hashlayer._mpi.grid import Grid, group_of
 
 # Some samples by some features of an array. See csrc/layout/patch.h.

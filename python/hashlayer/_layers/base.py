@@ -1,10 +1,14 @@
-"""Layers as values: their links, their text and their pickles."""
+"""Layers as values: their fields, their text and their pickles."""
 
 import enum
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
+from hashlayer._checks import check_dtype, check_layout
 from hashlayer._core import Layer, UniformHash
+
+_unnamed = itertools.count()
 
 
 class Backprop(enum.IntFlag):
@@ -43,9 +47,22 @@ def checked_weights(weights: object) -> list[Any]:
     return _checked_list(weights, "weights", Weights)
 
 
-def check_links(items: object, what: str) -> list[Any]:
-    """Checks what is assigned to a layer's "parents", "children" or "weights"."""
-    return checked_weights(items) if what == "weights" else checked_names(items, what)
+def check_field(value: object, field: str) -> object:
+    """Checks what is assigned to a layer's name, parents, children or weights."""
+    if field != "name":
+        return checked_weights(value) if field == "weights" else checked_names(value, field)
+    if not isinstance(value, str):
+        raise TypeError(f"a layer's name must be a str, not {type(value).__name__}")
+    if not value:
+        raise ValueError("a layer's name must not be empty")
+    return str.__str__(value)
+
+
+def first_fields(dtype: Any, layout: str, device: str, name: object) -> tuple[object, ...]:
+    """A new layer's name, parents, children, weights, dtype, layout and device."""
+    form = check_dtype(dtype), check_layout(layout), device
+    name = f"layer{next(_unnamed)}" if name is None else check_field(name, "name")
+    return name, [], [], [], *form
 
 
 def _arguments(layer: Layer) -> dict[str, Any]:
@@ -80,3 +97,7 @@ def rebuild(
     if input_dims is not None:
         layer._set_dims(input_dims, output_dims)
     return layer
+
+
+# Pickles name that module, which never moves.
+Backprop.__module__ = rebuild.__module__ = "hashlayer._layer"

@@ -13,7 +13,6 @@ from hashlayer._arrays import Native
 from hashlayer._checks import check_positive, check_seed
 from hashlayer._layers import calls
 from hashlayer._layers.base import Backprop
-from hashlayer._layers.registry import register_layer
 from hashlayer._random.table import RandomTable, Scaling, check_ids, read_ids
 
 
@@ -31,7 +30,6 @@ def _window(matrix: Native, first: int, shape: tuple[int, ...], steps: tuple[int
     return _core.borrow(matrix, address, shape, strides, 1, matrix.dtype, -1, 0, False, True)
 
 
-@register_layer("random_projection_layer")
 class RandomProjection(_core.Layer):
     """A layer that turns integer IDs of shape `s` into vectors of shape `s + (dim,)`.
 
@@ -39,6 +37,8 @@ class RandomProjection(_core.Layer):
     times 1 / sqrt(dim). These are not the numbers of LBANN's recipe, which hashes id * dim + j as
     a float.
     """
+
+    __module__ = "hashlayer"
 
     def __init__(
         self,
@@ -144,6 +144,3 @@ class RandomProjection(_core.Layer):
                 first, apart = features.index(i * dim + columns.start), period * dim // step
                 part = _window(out, first, (count, len(columns)), (apart, 1))
                 self._table._fill(_window(ids, i, (count,), (period,)), columns, part, scaling)
-
-
-RandomProjection.__module__ = "hashlayer"  # only now, as the registry goes by the true module

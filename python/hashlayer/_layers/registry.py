@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 import inspect
 import itertools
 import math
@@ -16,6 +14,7 @@ import numpy as np
 from hashlayer._checks import device_kind
 from hashlayer._core import Layer, UniformHash, device_name
 from hashlayer._layers.base import checked_names
+from hashlayer._layers.projection import RandomProjection
 
 L = TypeVar("L", bound=type[Layer])
 
@@ -25,25 +24,18 @@ _DEVICES = {"cpu": "El::Device::CPU", "cuda": "El::Device::GPU", "auto": "auto"}
 COMMON_KEYS = {"type_name", "name", "device", "parents", "children", "input_dims"}  # of a config
 _RESERVED = COMMON_KEYS | {"dtype", "layout"}
 
-# Our own layers that are written in Python, and the modules that register them.
-_BUILT_IN = {"random_projection_layer": "hashlayer._layers.projection"}
-
-_classes: dict[str, type[Layer]] = {"uniform_hash_layer": UniformHash}
+_classes: dict[str, type[Layer]] = {
+    "uniform_hash_layer": UniformHash,
+    "random_projection_layer": RandomProjection,
+}
 
 
 def _full_name(family: str, dtype: str, layout: str, device: str) -> str:
     return f"{family}({_DTYPES[dtype]},{_LAYOUTS[layout]},{_DEVICES[device_kind(device)]})"
 
 
-@functools.cache
-def _import_built_in() -> None:
-    for module in _BUILT_IN.values():
-        importlib.import_module(module)
-
-
 def _forms() -> dict[str, tuple[str, str, str, str]]:
     """Each full name's family, dtype, layout and device."""
-    _import_built_in()
     forms = itertools.product(list(_classes), _DTYPES, _LAYOUTS, _DEVICES)
     return {_full_name(*form): form for form in forms}
 
@@ -70,8 +62,7 @@ def register_layer(name: str) -> Callable[[L], L]:
             raise TypeError(f"only a subclass of hashlayer.Layer can be registered, not {cls!r}")
         if (family := _family_of(cls)) is not None:
             raise ValueError(f"{cls.__name__} is registered already, as {family!r}")
-        reserved = _BUILT_IN.get(name, cls.__module__) != cls.__module__
-        if reserved or _classes.setdefault(name, cls) is not cls:
+        if _classes.setdefault(name, cls) is not cls:
             raise ValueError(f"a layer is registered as {name!r} already: choose another name")
         return cls
 
