@@ -28,6 +28,9 @@ void hl_gpu_enlist(hl_kernel *kernel)
 hl_gpu_status hl_gpu_open(int *driver_version, int *device_count) NOT_BUILT
 hl_gpu_status hl_gpu_describe(int device, hl_gpu_description *description) NOT_BUILT
 hl_gpu_status hl_gpu_prepare(int device) NOT_BUILT
+hl_gpu_status hl_gpu_probe(int device) NOT_BUILT
+hl_gpu_status hl_gpu_enter(int device) NOT_BUILT
+hl_gpu_status hl_gpu_leave(hl_gpu_status status) NOT_BUILT
 hl_gpu_status hl_gpu_locate(const void *memory, int *device) NOT_BUILT
 hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory) NOT_BUILT
 hl_gpu_status hl_gpu_wait(hl_gpu_queue queue) NOT_BUILT

@@ -13,9 +13,11 @@ enum { BLOCKS_PER_MULTIPROCESSOR = 256 };
  */
 enum { WAVE_THREADS = 1024, ITEMS_PER_THREAD = 16 };
 
-/* Written under `loading` until `ready`, and constant from then on. Nothing is ever released. */
+/* This is written under `loading` until `ready`, is then constant, and is never released. */
 typedef struct {
+    CUdevice handle;
     CUcontext context;
+    unsigned long long context_id;
     CUmodule module;
     int multiprocessors;
     atomic_bool ready;
@@ -79,30 +81,48 @@ static hl_gpu_status load_kernels(int device, device_state *state)
     return HL_GPU_SUCCESS;
 }
 
-/* A failure keeps what it got, for the next try: memory may be free by then. */
+/* After a failure, `state` keeps what was obtained for the next try, when memory may be free. */
 static hl_gpu_status load_device(int device, device_state *state)
 {
-    CUdevice handle;
-    HL_TRY(HL_CALL(cuDeviceGet, &handle, device));
+    HL_TRY(HL_CALL(cuDeviceGet, &state->handle, device));
     HL_TRY(HL_CALL(cuDeviceGetAttribute, &state->multiprocessors,
-                   CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, handle));
+                   CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, state->handle));
     if (!state->context) {
         CUcontext context;
-        HL_TRY(HL_CALL(cuDevicePrimaryCtxRetain, &context, handle));
+        HL_TRY(HL_CALL(cuDevicePrimaryCtxRetain, &context, state->handle));
         state->context = context;
+        if (hl_driver.cuCtxGetId)
+            hl_driver.cuCtxGetId(context, &state->context_id);
     }
     HL_TRY(HL_CALL(cuCtxPushCurrent_v2, state->context));
     CUstreamCaptureMode mode = relax_capture();
     hl_gpu_status status = load_kernels(device, state);
     hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
-    return hl_device_leave(status);
+    return hl_gpu_leave(status);
+}
+
+/*
+ * A reset keeps the context's handle, but frees our kernels, arrays and pinned buffers, whose
+ * addresses may then be given to others. The context is inactive, or has been revived with a new
+ * ID.
+ */
+static hl_gpu_status check_not_reset(const device_state *state)
+{
+    unsigned flags;
+    int active;
+    unsigned long long id = state->context_id;
+    HL_TRY(HL_CALL(cuDevicePrimaryCtxGetState, state->handle, &flags, &active));
+    if (active && hl_driver.cuCtxGetId)
+        HL_TRY(HL_CALL(cuCtxGetId, state->context, &id));
+    return (hl_gpu_status){active && id == state->context_id ? HL_GPU_OK : HL_GPU_RESET, 0, NULL};
 }
 
 hl_gpu_status hl_gpu_prepare(int device)
 {
-    hl_gpu_status status = check_ordinal(device);
-    if (status.fault || devices[device].ready)
-        return status;
+    HL_TRY(check_ordinal(device));
+    if (devices[device].ready)
+        return check_not_reset(&devices[device]);
+    hl_gpu_status status = HL_GPU_SUCCESS;
     pthread_mutex_lock(&loading);
     if (!devices[device].ready) {
         status = load_device(device, &devices[device]);
@@ -112,13 +132,28 @@ hl_gpu_status hl_gpu_prepare(int device)
     return status;
 }
 
-hl_gpu_status hl_device_enter(int device)
+hl_gpu_status hl_gpu_probe(int device)
+{
+    HL_TRY(check_ordinal(device));
+    device_state trial = {0};
+    pthread_mutex_lock(&loading);
+    hl_gpu_status status =
+        devices[device].ready ? check_not_reset(&devices[device]) : load_device(device, &trial);
+    pthread_mutex_unlock(&loading);
+    if (trial.module && !HL_CALL(cuCtxPushCurrent_v2, trial.context).fault)
+        hl_gpu_leave(HL_CALL(cuModuleUnload, trial.module));
+    if (trial.context) /* This destroys the context, unless someone else has retained it too. */
+        hl_driver.cuDevicePrimaryCtxRelease_v2(trial.handle);
+    return status;
+}
+
+hl_gpu_status hl_gpu_enter(int device)
 {
     HL_TRY(hl_gpu_prepare(device));
     return HL_CALL(cuCtxPushCurrent_v2, devices[device].context);
 }
 
-hl_gpu_status hl_device_leave(hl_gpu_status status)
+hl_gpu_status hl_gpu_leave(hl_gpu_status status)
 {
     CUcontext context;
     hl_gpu_status popped = HL_CALL(cuCtxPopCurrent_v2, &context);
@@ -140,45 +175,45 @@ hl_gpu_status hl_gpu_locate(const void *memory, int *device)
 hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory)
 {
     CUdeviceptr address = 0;
-    HL_TRY(hl_device_enter(device));
+    HL_TRY(hl_gpu_enter(device));
     hl_gpu_status status = bytes > 0 ? HL_CALL(cuMemAlloc_v2, &address, bytes) : HL_GPU_SUCCESS;
     *memory = status.fault ? NULL : (char *)address;
-    return hl_device_leave(status);
+    return hl_gpu_leave(status);
 }
 
 void hl_gpu_free(int device, char *memory)
 {
-    if (!memory || hl_device_enter(device).fault)
+    if (!memory || hl_gpu_enter(device).fault)
         return;
     CUstreamCaptureMode mode = relax_capture(); /* a garbage collector chooses the moment */
     hl_driver.cuMemFree_v2((CUdeviceptr)memory);
     hl_driver.cuThreadExchangeStreamCaptureMode(&mode);
-    hl_device_leave(HL_GPU_SUCCESS);
+    hl_gpu_leave(HL_GPU_SUCCESS);
 }
 
 hl_gpu_status hl_gpu_wait(hl_gpu_queue queue)
 {
-    HL_TRY(hl_device_enter(queue.device));
-    return hl_device_leave(HL_CALL(cuStreamSynchronize, (CUstream)queue.stream));
+    HL_TRY(hl_gpu_enter(queue.device));
+    return hl_gpu_leave(HL_CALL(cuStreamSynchronize, (CUstream)queue.stream));
 }
 
 hl_gpu_status hl_gpu_synchronize(int device)
 {
-    HL_TRY(hl_device_enter(device));
-    return hl_device_leave(hl_driver_status(hl_driver.cuCtxSynchronize(), "cuCtxSynchronize"));
+    HL_TRY(hl_gpu_enter(device));
+    return hl_gpu_leave(hl_driver_status(hl_driver.cuCtxSynchronize(), "cuCtxSynchronize"));
 }
 
 hl_gpu_status hl_gpu_launch(hl_gpu_queue queue, const hl_kernel *kernel, const void *args,
                             int64_t threads)
 {
-    HL_TRY(hl_device_enter(queue.device));
+    HL_TRY(hl_gpu_enter(queue.device));
     const device_state *state = &devices[queue.device];
     int64_t wanted = (threads - 1) / HL_BLOCK + 1;
     int64_t most = BLOCKS_PER_MULTIPROCESSOR * state->multiprocessors;
     unsigned blocks = (unsigned)(wanted < most ? wanted : most);
     void *parameters[] = {(void *)args};
-    return hl_device_leave(HL_CALL(cuLaunchKernel, kernel->functions[queue.device], blocks, 1, 1,
-                                   HL_BLOCK, 1, 1, 0, (CUstream)queue.stream, parameters, NULL));
+    return hl_gpu_leave(HL_CALL(cuLaunchKernel, kernel->functions[queue.device], blocks, 1, 1,
+                                HL_BLOCK, 1, 1, 0, (CUstream)queue.stream, parameters, NULL));
 }
 
 hl_gpu_status hl_gpu_launch_waves(hl_gpu_queue queue, const hl_kernel *kernel, const void *args,
@@ -192,21 +227,21 @@ hl_gpu_status hl_gpu_launch_waves(hl_gpu_queue queue, const hl_kernel *kernel, c
 
 hl_gpu_status hl_gpu_zero(hl_gpu_queue queue, char *memory, int64_t bytes)
 {
-    HL_TRY(hl_device_enter(queue.device));
-    return hl_device_leave(
+    HL_TRY(hl_gpu_enter(queue.device));
+    return hl_gpu_leave(
         HL_CALL(cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, (CUstream)queue.stream));
 }
 
 hl_gpu_status hl_gpu_upload(hl_gpu_queue queue, char *to, const char *from, int64_t bytes)
 {
-    HL_TRY(hl_device_enter(queue.device));
-    return hl_device_leave(
+    HL_TRY(hl_gpu_enter(queue.device));
+    return hl_gpu_leave(
         HL_CALL(cuMemcpyHtoDAsync_v2, (CUdeviceptr)to, from, bytes, (CUstream)queue.stream));
 }
 
 hl_gpu_status hl_gpu_download(hl_gpu_queue queue, char *to, const char *from, int64_t bytes)
 {
-    HL_TRY(hl_device_enter(queue.device));
-    return hl_device_leave(
+    HL_TRY(hl_gpu_enter(queue.device));
+    return hl_gpu_leave(
         HL_CALL(cuMemcpyDtoHAsync_v2, to, (CUdeviceptr)from, bytes, (CUstream)queue.stream));
 }

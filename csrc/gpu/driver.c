@@ -27,8 +27,8 @@ hl_gpu_status hl_driver_status(CUresult result, const char *call)
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
         status.fault = HL_GPU_NO_IMAGE;
         break;
-    case CUDA_ERROR_NOT_INITIALIZED: /* as when another library called cuInit before a fork */
-        status.fault = HL_GPU_FORKED;
+    case CUDA_ERROR_NOT_INITIALIZED:
+        status.fault = HL_GPU_NOT_STARTED;
         break;
     default:
         break;
@@ -43,7 +43,7 @@ static hl_gpu_status no_driver(void)
     return (hl_gpu_status){HL_GPU_NO_DRIVER, 0, opened.loader_message};
 }
 
-static void disown_in_child(void)
+static void refuse_in_child(void)
 {
     opened.status = (hl_gpu_status){HL_GPU_FORKED, 0, NULL};
 }
@@ -58,12 +58,13 @@ static hl_gpu_status load(void)
     if (!hl_driver.symbol)                                                                         \
         return no_driver();
     HL_DRIVER_FUNCTIONS(RESOLVE)
+    *(void **)&hl_driver.cuCtxGetId = dlsym(library, "cuCtxGetId");
 
     hl_gpu_status status = HL_CALL(cuInit, 0);
     if (status.fault == HL_GPU_FAILED)
         status.fault = HL_GPU_NO_INIT;
     HL_TRY(status);
-    pthread_atfork(NULL, NULL, disown_in_child);
+    pthread_atfork(NULL, NULL, refuse_in_child);
 
     /* Cubins load on any driver of their toolkit's major version, or a later one. */
     HL_TRY(HL_CALL(cuDriverGetVersion, &opened.version));

@@ -1,4 +1,4 @@
-/* The driver's functions and the devices' contexts, for the files of this folder. */
+/* The driver's functions, for the files of this folder. */
 #ifndef HL_GPU_DRIVER_H
 #define HL_GPU_DRIVER_H
 
@@ -16,6 +16,8 @@
     X(cuDeviceGetAttribute, PFN_cuDeviceGetAttribute_v2000)                                        \
     X(cuDeviceGetCount, PFN_cuDeviceGetCount_v2000)                                                \
     X(cuDeviceGetName, PFN_cuDeviceGetName_v2000)                                                  \
+    X(cuDevicePrimaryCtxGetState, PFN_cuDevicePrimaryCtxGetState_v7000)                            \
+    X(cuDevicePrimaryCtxRelease_v2, PFN_cuDevicePrimaryCtxRelease_v11000)                          \
     X(cuDevicePrimaryCtxRetain, PFN_cuDevicePrimaryCtxRetain_v7000)                                \
     X(cuDeviceTotalMem_v2, PFN_cuDeviceTotalMem_v3020)                                             \
     X(cuDriverGetVersion, PFN_cuDriverGetVersion_v2020)                                            \
@@ -31,6 +33,7 @@
     X(cuMemsetD8Async, PFN_cuMemsetD8Async_v3020)                                                  \
     X(cuModuleGetFunction, PFN_cuModuleGetFunction_v2000)                                          \
     X(cuModuleLoadData, PFN_cuModuleLoadData_v2000)                                                \
+    X(cuModuleUnload, PFN_cuModuleUnload_v2000)                                                    \
     X(cuPointerGetAttributes, PFN_cuPointerGetAttributes_v7000)                                    \
     X(cuStreamCreate, PFN_cuStreamCreate_v2000)                                                    \
     X(cuStreamDestroy_v2, PFN_cuStreamDestroy_v4000)                                               \
@@ -40,6 +43,7 @@
 #define HL_FIELD(symbol, type) type symbol;
 typedef struct {
     HL_DRIVER_FUNCTIONS(HL_FIELD)
+    CUresult (*cuCtxGetId)(CUcontext, unsigned long long *); /* NULL before CUDA 12 */
 } hl_driver_functions;
 #undef HL_FIELD
 
@@ -49,12 +53,6 @@ extern hl_driver_functions hl_driver;
 hl_gpu_status hl_driver_status(CUresult result, const char *call);
 
 #define HL_CALL(symbol, ...) hl_driver_status(hl_driver.symbol(__VA_ARGS__), #symbol)
-
-/* Makes a device's context current. After a success, hl_device_leave() must follow. */
-hl_gpu_status hl_device_enter(int device);
-
-/* Restores the thread's context, and hands back `status`. */
-hl_gpu_status hl_device_leave(hl_gpu_status status);
 
 /* The fatbin. */
 extern const unsigned char hl_gpu_image[];

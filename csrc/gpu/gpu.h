@@ -1,6 +1,7 @@
 /*
  * NVIDIA GPUs, through the driver API. The driver is opened by the first call that needs it, and
- * stays open. Any thread may call these; each leaves the thread's current context as it found it.
+ * stays open. Any thread may call these; all but hl_gpu_enter() and hl_gpu_leave() keep the
+ * thread's current context as they found it.
  */
 #ifndef HL_GPU_GPU_H
 #define HL_GPU_GPU_H
@@ -14,10 +15,12 @@ typedef enum {
     HL_GPU_NO_DRIVER,  /* `detail` is the loader's message */
     HL_GPU_OLD_DRIVER, /* `code` is its version */
     HL_GPU_NO_INIT,
+    HL_GPU_NOT_STARTED,    /* the driver is broken, or another library started it before a fork */
     HL_GPU_NO_SUCH_DEVICE, /* `code` is the number of devices */
     HL_GPU_NO_IMAGE,
     HL_GPU_OUT_OF_MEMORY,
     HL_GPU_FORKED,
+    HL_GPU_RESET, /* another library destroyed the device's context */
     HL_GPU_NOT_GPU_MEMORY,
     HL_GPU_TOO_MANY_DIMS,
     HL_GPU_ABANDONED, /* by the caller's own callback */
@@ -87,6 +90,15 @@ const char *hl_gpu_error_name(int code);
 
 /* Loads the kernels, as the first use of a device does. */
 hl_gpu_status hl_gpu_prepare(int device);
+
+/* Tells whether hl_gpu_prepare() would succeed, and leaves no new context on the device. */
+hl_gpu_status hl_gpu_probe(int device);
+
+/* Makes a device's context current on this thread. After a success, hl_gpu_leave() must follow. */
+hl_gpu_status hl_gpu_enter(int device);
+
+/* Restores the thread's previous context, and hands back `status`. */
+hl_gpu_status hl_gpu_leave(hl_gpu_status status);
 
 hl_gpu_status hl_gpu_locate(const void *memory, int *device);
 hl_gpu_status hl_gpu_allocate(int device, int64_t bytes, char **memory);

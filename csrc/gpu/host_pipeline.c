@@ -1,6 +1,6 @@
 /*
- * Host data through a GPU. Each slot has its own stream, so that while the host fills or empties
- * one, another is on the bus and a third is in the kernel.
+ * Takes host data through a GPU. Each slot has its own stream, so that while the host fills or
+ * empties one, another is on the bus and a third is in the kernel.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -42,7 +42,7 @@ static void discard(staging *s)
 
 static hl_gpu_status take(int device, staging **taken)
 {
-    HL_TRY(hl_device_enter(device));
+    HL_TRY(hl_gpu_enter(device));
     pthread_mutex_lock(&lock);
     staging *s = idle[device];
     if (s)
@@ -59,7 +59,7 @@ static hl_gpu_status take(int device, staging **taken)
         }
     }
     *taken = s;
-    return hl_device_leave(status);
+    return hl_gpu_leave(status);
 }
 
 static void give_back(int device, staging *s)

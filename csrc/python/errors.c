@@ -52,6 +52,13 @@ int hl_py_gpu_check(hl_py_state *state, hl_gpu_status status, int device)
                      "CUDA_VISIBLE_DEVICES" OR_CPU,
                      status.detail, hl_gpu_error_name(code));
         break;
+    case HL_GPU_NOT_STARTED:
+        PyErr_Format(error,
+                     "the NVIDIA driver did not start (%s gave %s). If this process was forked "
+                     "after its parent began to use CUDA, start it with the 'spawn' method. If "
+                     "not, check nvidia-smi and the kernel's log" OR_CPU,
+                     status.detail, hl_gpu_error_name(code));
+        break;
     case HL_GPU_NO_SUCH_DEVICE:
         PyErr_Format(error,
                      "there is no cuda:%d: this process sees %d GPU%s. Choose a lower number, or "
@@ -70,6 +77,12 @@ int hl_py_gpu_check(hl_py_state *state, hl_gpu_status status, int device)
     case HL_GPU_FORKED:
         PyErr_SetString(error, "CUDA cannot be used in a child that was forked after its parent "
                                "began to use it: start processes with the 'spawn' method" OR_CPU);
+        break;
+    case HL_GPU_RESET:
+        PyErr_Format(error,
+                     "another library has reset cuda:%d, as cudaDeviceReset does, which destroyed "
+                     "hashlayer's kernels and arrays there: restart the process" OR_CPU,
+                     device);
         break;
     case HL_GPU_NOT_GPU_MEMORY:
         PyErr_SetString(PyExc_ValueError, "the array claims to be on a GPU, but the driver does "

@@ -168,6 +168,22 @@ static PyObject *gpu_prepare(PyObject *module, PyObject *ordinal)
     return call_on_device(module, ordinal, hl_gpu_prepare);
 }
 
+static PyObject *gpu_probe(PyObject *module, PyObject *ordinal)
+{
+    return call_on_device(module, ordinal, hl_gpu_probe);
+}
+
+static PyObject *gpu_enter(PyObject *module, PyObject *ordinal)
+{
+    return call_on_device(module, ordinal, hl_gpu_enter);
+}
+
+static PyObject *gpu_leave(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    hl_gpu_leave(HL_GPU_SUCCESS);
+    Py_RETURN_NONE;
+}
+
 static PyObject *gpu_synchronize(PyObject *module, PyObject *ordinal)
 {
     return call_on_device(module, ordinal, hl_gpu_synchronize);
@@ -188,6 +204,12 @@ static PyMethodDef functions[] = {
      "gpu_describe($module, ordinal, /)\n--\n\nA GPU's name, architecture and bytes of memory."},
     {"gpu_prepare", gpu_prepare, METH_O,
      "gpu_prepare($module, ordinal, /)\n--\n\nLoads the kernels on a GPU."},
+    {"gpu_probe", gpu_probe, METH_O,
+     "gpu_probe($module, ordinal, /)\n--\n\nRaises if a GPU is unusable, and leaves no context."},
+    {"gpu_enter", gpu_enter, METH_O,
+     "gpu_enter($module, ordinal, /)\n--\n\nMakes a GPU's context current on this thread."},
+    {"gpu_leave", gpu_leave, METH_NOARGS,
+     "gpu_leave($module, /)\n--\n\nUndoes this thread's last gpu_enter()."},
     {"gpu_synchronize", gpu_synchronize, METH_O,
      "gpu_synchronize($module, ordinal, /)\n--\n\nWaits for all of a GPU's streams."},
     {NULL, NULL, 0, NULL},

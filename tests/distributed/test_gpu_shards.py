@@ -43,15 +43,17 @@ def opted_in(value):
 
 @contextlib.contextmanager
 def cuda_aware(comm):
-    """A communicator that takes only addresses on GPU 0, and a list that counts its messages."""
+    """A communicator that takes only GPU addresses, and a list that counts its messages.
+
+    Like UCX, it works in whichever context the caller has made current.
+    """
     from mpi4py import MPI
 
     sent, arriving = [], []
 
     def copy(function, to, source, size):
-        with gpu.context():
-            gpu.call(function, to, source, ctypes.c_size_t(size), None)
-            gpu.call("cuStreamSynchronize", None)
+        gpu.call(function, to, source, ctypes.c_size_t(size), None)
+        gpu.call("cuStreamSynchronize", None)
 
     class Aware(MPI.Intracomm):
         def Isend(self, message, peer):
@@ -62,6 +64,7 @@ def cuda_aware(comm):
             return super().Isend(host, peer)
 
         def Irecv(self, message, peer):
+            assert gpu.create("cuCtxGetCurrent")
             arriving.append((message[0].address, host := np.empty(message[1], np.uint8)))
             return super().Irecv(host, peer)
 
@@ -103,6 +106,27 @@ def test_a_cuda_aware_mpi_gets_gpu_addresses(comm):
     with cuda_aware(comm) as (aware, sent), message_limit(32):
         check_every_move(aware)
     assert sent
+
+
+@three.test
+def test_mpi_runs_in_the_context_of_each_ranks_gpu_and_the_callers_is_restored(comm):
+    with cuda_aware(comm) as (aware, sent), gpu.context(0):
+        grid, before = hl.Grid(aware, 3), gpu.create("cuCtxGetCurrent").value
+        a = hl.DistArray.scatter(X, grid, DATA, device="cuda")
+        assert_on_gpu(a.redistribute(MODEL), X, grid, MODEL)
+        assert sent and gpu.create("cuCtxGetCurrent").value == before
+
+
+@three.test
+def test_a_context_that_cannot_be_entered_hangs_no_rank(comm):
+    with contextlib.ExitStack() as stack:
+        if comm.rank == 1:  # Its MPI is a plain one, which a GPU address would crash.
+            stack.enter_context(opted_in("force"))
+            stack.enter_context(mock.patch("hashlayer._core.gpu_enter", side_effect=hl.DeviceError))
+        used = comm.Dup() if comm.rank == 1 else stack.enter_context(cuda_aware(comm))[0]
+        a = on_gpu_0(X, hl.Grid(used, 3), DATA)
+        with raises_from(1, hl.DeviceError):
+            a.redistribute(MODEL)
 
 
 @three.test

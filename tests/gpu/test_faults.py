@@ -52,6 +52,7 @@ def test_the_cpu_never_opens_the_driver():
     [
         ("STANDIN_DEVICES", "0", ["CUDA_ERROR_NO_DEVICE", "CUDA_VISIBLE_DEVICES"]),
         ("STANDIN_INIT_ERROR", "803", ["CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "nvidia-smi"]),
+        ("STANDIN_INIT_ERROR", "3", ["cuInit gave CUDA_ERROR_NOT_INITIALIZED", "nvidia-smi"]),
         ("STANDIN_INIT_ERROR", "34", ["CUDA_ERROR_STUB_LIBRARY"]),
         ("STANDIN_VERSION", "10020", ["too old", "CUDA 10.2", "Update the driver"]),
         ("STANDIN_ARCH", "61", ["no kernel image", "sm_61", "HASHLAYER_CUDA_ARCHS=61"]),
@@ -115,6 +116,30 @@ def test_forked_child_is_told_to_spawn(start):
     """
     message, parent = run_script(script).splitlines()
     assert "forked" in message and "'spawn'" in message and parent == "0 True"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("revived", [False, True])
+def test_a_reset_by_another_library_is_named_and_nothing_stale_is_touched(revived):
+    script = f"""
+        import ctypes
+        driver, x = ctypes.CDLL("libcuda.so.1"), np.zeros(5)
+        hl.uniform_hash(x, device="cuda:0")  # Its pinned buffer is kept.
+        array = hl.DeviceArray(x, "cuda:0")
+        assert driver.cuDevicePrimaryCtxReset_v2(0) == 0
+        if {revived}:
+            assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+        for call in (lambda: hl.uniform_hash(x, device="cuda:0"), array.numpy):
+            try:
+                call()
+            except hl.DeviceError as error:
+                print(error)
+        del call, array
+        print(driver.standin_calls(b"cuMemFree_v2") if hasattr(driver, "standin_calls") else 0)
+    """
+    staged, copied, frees = run_script(script).splitlines()
+    assert "has reset cuda:0" in staged and "restart the process" in staged
+    assert (copied, frees) == (staged, "0")
 
 
 @pytest.mark.gpu

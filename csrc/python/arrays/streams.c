@@ -33,15 +33,14 @@ static hl_gpu_status submit(const hl_py_array *const *arrays, int count, hl_gpu_
     hl_gpu_status status = work(queue, context);
     if (!must_wait)
         return status;
-    hl_gpu_status waited = hl_gpu_wait(queue); /* after a fault too: some of it may be queued */
+    hl_gpu_status waited = hl_gpu_wait(queue); /* Even failed work may be partly queued. */
     return status.fault ? status : waited;
 }
 
 int hl_py_submit(hl_py_state *state, const hl_py_array *const *arrays, int count, hl_py_work *work,
                  const void *context)
 {
-    /* The work goes on the output's stream if its library orders its work, else on the first one.
-     */
+    /* The stream is the output's if its library orders its work, and else the first array's. */
     const hl_device_array *leader = on_gpu(arrays[count - 1]);
     if (!leader || !leader->ordered)
         for (int i = count - 2; i >= 0; i--)

@@ -24,7 +24,7 @@ static hl_gpu_status queue_copy(hl_gpu_queue queue, const void *context)
 static int copy_through(hl_py_state *state, const hl_py_array *to, const hl_py_array *from,
                         int place)
 {
-    const hl_py_array *on_gpu = to->view.place == HL_HOST ? from : to; /* gives C order */
+    const hl_py_array *on_gpu = to->view.place == HL_HOST ? from : to; /* This gives C order. */
     hl_py_array middle;
     bool failed = hl_py_empty_like(state, on_gpu, place, &middle) < 0 ||
                   hl_py_copy(state, &middle, from) < 0 || hl_py_copy(state, to, &middle) < 0;
@@ -44,7 +44,7 @@ int hl_py_copy(hl_py_state *state, const hl_py_array *to, const hl_py_array *fro
             return copy_through(state, to, from, a->place);
     } else if (a->place != HL_HOST && b->place != HL_HOST) {
         return copy_through(state, to, from, HL_HOST);
-    } else if (!hl_view_is_dense(a) || !hl_view_is_dense(b)) { /* the bus takes only dense data */
+    } else if (!hl_view_is_dense(a) || !hl_view_is_dense(b)) { /* The bus needs dense data. */
         return copy_through(state, to, from, hl_view_is_dense(a) ? b->place : a->place);
     }
     return hl_py_submit(state, (const hl_py_array *[]){from, to}, 2, queue_copy, &(copy){a, b});
@@ -131,7 +131,7 @@ static int parse_strides(PyObject *strides, int64_t unit, hl_view *view)
     return count == view->ndim ? 0 : -1;
 }
 
-/* For a producer that does not say which GPU it is on. */
+/* Finds the GPU of an array whose producer does not name it. */
 static int locate(hl_py_state *state, hl_view *view)
 {
     view->place = HL_ANY_GPU;

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hashlayer import _core, _mpi
+from hashlayer._checks import gpu_ordinal
 from hashlayer._distributed.placement import Patch, count, tiles
 
 MESSAGE_BYTES = 2**20
@@ -29,18 +30,21 @@ class Exchange:
     def __init__(
         self, group: _mpi.Group, dtype: np.dtype[Any], entries: int, device: str = "cpu"
     ) -> None:
-        self.group, self.itemsize = group, dtype.itemsize
+        self.group, self.dtype, self.entries = group, dtype, entries
         self.limit = max(1, min(MESSAGE_BYTES, _mpi.MAX_MESSAGE_BYTES) // dtype.itemsize)
         self.failure: Exception | None = None
-        size, peers = min(self.limit, entries), min(PEERS, group.size - 1)
+        self._allocate(device)
+
+    def _allocate(self, device: str) -> None:
+        size, peers = min(self.limit, self.entries), min(PEERS, self.group.size - 1)
         boxes: Sequence[Any]
         if device == "cpu":
             # Outboxes take turns even with one peer. Refilling one that a rank on this node has
             # just read is four times slower, as each line must be won back from that rank's cache.
-            boxes = list(np.empty((peers + PEERS if peers else 0, size), dtype))
+            boxes = list(np.empty((peers + PEERS if peers else 0, size), self.dtype))
         else:
-            boxes = [_core.device_empty((size,), dtype, device) for _ in range(2 * peers)]
-        self.inboxes, self.outboxes = boxes[:peers], cycle(boxes[peers:])
+            boxes = [_core.device_empty((size,), self.dtype, device) for _ in range(2 * peers)]
+        self.device, self.inboxes, self.outboxes = device, boxes[:peers], cycle(boxes[peers:])
 
     def run(self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]) -> None:
         """Collective. Rank q has `held[q]` in its `source`, and gets `wanted[q]` in its `target`.
@@ -48,6 +52,21 @@ class Exchange:
         No two ranks may hold the same entry. The arrays are as `_core.copy_patch` takes them.
         A GPU's failure is raised here alone, but only once the other ranks have had their messages.
         """
+        if self.device != "cpu":
+            try:  # A CUDA-aware MPI needs the buffers' context to be current on the calling thread.
+                _core.gpu_enter(gpu_ordinal(self.device))
+            except _core.DeviceError as error:
+                self.failure = error
+                self._allocate("cpu")
+        try:
+            self._run(target, wanted, source, held)
+        finally:
+            if self.device != "cpu":
+                _core.gpu_leave()
+
+    def _run(
+        self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]
+    ) -> None:
         rank, size = self.group.rank, self.group.size
         have, want = held[rank], wanted[rank]
         kept = tiles(_core.patch_overlap(have, want), self.limit)
@@ -92,7 +111,7 @@ class Exchange:
             yield [(peer, part) for peer, part in zip(peers, parts, strict=True) if part]
 
     def _bytes(self, box: Any, part: Patch) -> list[Any]:
-        mpi, size = _mpi.mpi(), count(part) * self.itemsize
+        mpi, size = _mpi.mpi(), count(part) * self.dtype.itemsize
         if isinstance(box, np.ndarray):
             return [box.view(np.uint8), size, mpi.BYTE]
         return [mpi.buffer.fromaddress(box._address, size), size, mpi.BYTE]

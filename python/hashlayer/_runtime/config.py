@@ -26,7 +26,7 @@ def _gpu_rows() -> Iterator[tuple[str, str]]:
         try:
             name, architecture, memory = _core.gpu_describe(ordinal)
             text = f"{name}, sm_{architecture}, {memory / 2**30:.1f} GiB, "
-            _core.gpu_prepare(ordinal)
+            _core.gpu_probe(ordinal)
             text += "usable"
         except _core.DeviceError as error:
             text += f"unusable: {error}"
