@@ -1,7 +1,7 @@
 // What all kernels share. Include it before anything of hash/.
 #pragma once
 
-#include "ops/kernels.h"
+#include "gpu/arguments.h"
 
 // MD5 is bound by the integer ALU pipe, which has its logic, rotations and additions, while the
 // multiply-add pipe idles. With HL_MULTIPLY_ADD, two of each step's additions move there as

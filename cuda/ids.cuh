@@ -4,6 +4,7 @@
 #include "common.cuh"
 #include "hash/decimal.h"
 #include "hash/id.h"
+#include "ops/ids/arguments.h"
 
 // The words that an ID's text and its end mark can reach, from the last word of the prefix.
 enum { HL_TEXT_WORDS = HL_DECIMAL_QUADS + 1 };

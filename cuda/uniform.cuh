@@ -3,6 +3,7 @@
 
 #include "common.cuh"
 #include "hash/value.h"
+#include "ops/uniform/arguments.h"
 
 HL_INLINE void hl_digest(int size, uint32_t first, uint32_t second, uint32_t *low, uint32_t *high)
 {

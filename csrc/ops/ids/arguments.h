@@ -19,6 +19,4 @@ typedef struct {
     int64_t thresholds[HL_GPU_THRESHOLDS];
 } hl_ids_args;
 
-#define HL_IDS_KERNELS(X) X(hl_ids_integers, hl_ids_args)
-
 #endif

@@ -4,7 +4,7 @@
 #include "gpu/views.h"
 #include "ops/ids/arguments.h"
 
-HL_IDS_KERNELS(HL_DEFINE_KERNEL)
+HL_DEFINE_KERNEL(hl_ids_integers, hl_ids_args)
 
 hl_gpu_status hl_id_launch(hl_gpu_queue queue, const void *context, const hl_view *const *views)
 {

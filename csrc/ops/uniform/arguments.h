@@ -11,10 +11,4 @@ typedef struct {
     int64_t count;
 } hl_dense_pair;
 
-#define HL_UNIFORM_KERNELS(X)                                                                      \
-    X(hl_uniform_dense_float32, hl_dense_pair)                                                     \
-    X(hl_uniform_dense_float64, hl_dense_pair)                                                     \
-    X(hl_uniform_strided_float32, hl_strided_pair)                                                 \
-    X(hl_uniform_strided_float64, hl_strided_pair)
-
 #endif

@@ -4,7 +4,10 @@
 #include "gpu/views.h"
 #include "ops/uniform/arguments.h"
 
-HL_UNIFORM_KERNELS(HL_DEFINE_KERNEL)
+HL_DEFINE_KERNEL(hl_uniform_dense_float32, hl_dense_pair)
+HL_DEFINE_KERNEL(hl_uniform_dense_float64, hl_dense_pair)
+HL_DEFINE_KERNEL(hl_uniform_strided_float32, hl_strided_pair)
+HL_DEFINE_KERNEL(hl_uniform_strided_float64, hl_strided_pair)
 
 static bool takes_packets(const hl_strided *array, int64_t itemsize)
 {

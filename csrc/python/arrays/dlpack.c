@@ -254,14 +254,9 @@ static PyObject *from_dlpack(PyObject *module, PyObject *capsule)
     return array;
 }
 
-static PyMethodDef functions[] = {
+PyMethodDef hl_py_dlpack_functions[] = {
     {"from_dlpack", from_dlpack, METH_O,
      "from_dlpack($module, capsule, /)\n--\n\n"
      "Consumes a capsule whose entries are ready on the legacy stream: an ndarray or DeviceArray."},
     {NULL, NULL, 0, NULL},
 };
-
-int hl_py_dlpack_exec(PyObject *module)
-{
-    return PyModule_AddFunctions(module, functions);
-}

@@ -172,7 +172,7 @@ static PyObject *borrow(PyObject *module, PyObject *args)
     return (PyObject *)array;
 }
 
-static PyMethodDef functions[] = {
+PyMethodDef hl_py_transfer_functions[] = {
     {"copy", copy_function, METH_VARARGS,
      "copy($module, source, out, /)\n--\n\n"
      "Copies between ndarrays and DeviceArrays of one shape and dtype, wherever they are."},
@@ -189,8 +189,3 @@ static PyMethodDef functions[] = {
      "asks the driver. `ordered` says that the lender uses and frees it in `stream`'s order."},
     {NULL, NULL, 0, NULL},
 };
-
-int hl_py_transfer_exec(PyObject *module)
-{
-    return PyModule_AddFunctions(module, functions);
-}
