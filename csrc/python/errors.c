@@ -3,6 +3,9 @@
 
 #define OR_CPU "; or compute on the CPU with device='cpu'"
 
+/* The oldest architectures that the kernels, and CUDA 13, can be compiled for. */
+enum { OLDEST_ARCHITECTURE = 70, OLDEST_OF_CUDA_13 = 75 };
+
 static void raise_no_image(PyObject *error, hl_gpu_status status, int device)
 {
     hl_gpu_description gpu = {"unknown", 0, 0, 0};
@@ -11,19 +14,37 @@ static void raise_no_image(PyObject *error, hl_gpu_status status, int device)
     for (int i = 0; hl_gpu_architectures[i]; i++)
         PyOS_snprintf(built + strlen(built), sizeof built - strlen(built), "%ssm_%d", i ? ", " : "",
                       hl_gpu_architectures[i]);
+    int architecture = 10 * gpu.major + gpu.minor;
+    char remedy[128];
+    if (architecture < OLDEST_ARCHITECTURE)
+        PyOS_snprintf(remedy, sizeof remedy, "use a GPU of sm_%d or later", OLDEST_ARCHITECTURE);
+    else
+        PyOS_snprintf(remedy, sizeof remedy,
+                      "reinstall hashlayer from source with HASHLAYER_CUDA_ARCHS=%d and %s",
+                      architecture,
+                      architecture < OLDEST_OF_CUDA_13 ? "HASHLAYER_CUDA_MAJOR=12"
+                                                       : "a CUDA toolkit that knows this GPU");
     PyErr_Format(
         error,
-        "this build has no kernel image that cuda:%d (%s, sm_%d%d) can run, only %s (%s): "
-        "reinstall hashlayer from source with HASHLAYER_CUDA_ARCHS=%d%d and a CUDA toolkit "
-        "that knows this GPU" OR_CPU,
-        device, gpu.name, gpu.major, gpu.minor, built, hl_gpu_error_name(status.code), gpu.major,
-        gpu.minor);
+        "this build has no kernel image that cuda:%d (%s, sm_%d) can run, only %s (%s): %s" OR_CPU,
+        device, gpu.name, architecture, built, hl_gpu_error_name(status.code), remedy);
+}
+
+static void raise_old_driver(PyObject *error, int version)
+{
+    int major = version / 1000, minor = version % 1000 / 10;
+    PyErr_Format(error,
+                 "the NVIDIA driver is too old: it supports CUDA %d.%d and hashlayer was built "
+                 "with CUDA %d. Update the driver%s" OR_CPU,
+                 major, minor, hl_gpu_toolkit_version / 1000,
+                 major == 12 ? ", or reinstall hashlayer from source with HASHLAYER_CUDA_MAJOR=12"
+                             : "");
 }
 
 int hl_py_gpu_check(hl_py_state *state, hl_gpu_status status, int device)
 {
     PyObject *error = state->objects[HL_DEVICE_ERROR];
-    int code = status.code, toolkit = hl_gpu_toolkit_version / 1000;
+    int code = status.code;
     switch (status.fault) {
     case HL_GPU_OK:
         return 0;
@@ -40,11 +61,7 @@ int hl_py_gpu_check(hl_py_state *state, hl_gpu_status status, int device)
                      status.detail);
         break;
     case HL_GPU_OLD_DRIVER:
-        PyErr_Format(error,
-                     "the NVIDIA driver is too old: it supports CUDA %d.%d and hashlayer was built "
-                     "with CUDA %d. Update the driver, or reinstall hashlayer from source with the "
-                     "nvcc of CUDA %d on PATH" OR_CPU,
-                     code / 1000, code % 1000 / 10, toolkit, code / 1000);
+        raise_old_driver(error, code);
         break;
     case HL_GPU_NO_INIT:
         PyErr_Format(error,

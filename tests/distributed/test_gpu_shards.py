@@ -112,7 +112,7 @@ def test_a_cuda_aware_mpi_gets_gpu_addresses(comm):
 def test_mpi_runs_in_the_context_of_each_ranks_gpu_and_the_callers_is_restored(comm):
     with cuda_aware(comm) as (aware, sent), gpu.context(0):
         grid, before = hl.Grid(aware, 3), gpu.create("cuCtxGetCurrent").value
-        a = hl.DistArray.scatter(X, grid, DATA, device="cuda")
+        a = hl.DistArray.scatter(hl.DeviceArray(X, "cuda"), grid, DATA, device="cuda")
         assert_on_gpu(a.redistribute(MODEL), X, grid, MODEL)
         assert sent and gpu.create("cuCtxGetCurrent").value == before
 

@@ -55,7 +55,7 @@ def test_the_cpu_never_opens_the_driver():
         ("STANDIN_INIT_ERROR", "3", ["cuInit gave CUDA_ERROR_NOT_INITIALIZED", "nvidia-smi"]),
         ("STANDIN_INIT_ERROR", "34", ["CUDA_ERROR_STUB_LIBRARY"]),
         ("STANDIN_VERSION", "10020", ["too old", "CUDA 10.2", "Update the driver"]),
-        ("STANDIN_ARCH", "61", ["no kernel image", "sm_61", "HASHLAYER_CUDA_ARCHS=61"]),
+        ("STANDIN_ARCH", "61", ["no kernel image", "sm_61", "sm_70 or later"]),
     ],
 )
 def test_unusable_driver_or_gpu(variable, value, words):
