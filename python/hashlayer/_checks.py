@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from hashlayer._messages import shorten, show
+
 LAYOUTS = ("data_parallel", "model_parallel")
 
 
@@ -25,7 +27,7 @@ def check_int(value: Any, role: str, expected: str = "an int") -> int:
 
 def check_positive(value: object, role: str, expected: str = "an int") -> int:
     if not 0 < (number := check_int(value, role, expected)) < 2**63:
-        raise ValueError(f"{role} must be from 1 to 2**63 - 1, not {number}")
+        raise ValueError(f"{role} must be from 1 to 2**63 - 1, not {show(number)}")
     return number
 
 
@@ -33,14 +35,16 @@ def _lengths(given: Any, role: str) -> tuple[int, ...]:
     try:
         return tuple(map(operator.index, given if isinstance(given, Iterable) else [given]))
     except TypeError:
-        raise TypeError(f"{role} must be an int or a sequence of ints, not {given!r}") from None
+        raise TypeError(f"{role} must be an int or a sequence of ints, not {show(given)}") from None
 
 
 def check_shape(shape: object) -> tuple[int, ...]:
     """The shape of a whole array, whose entries must be countable in 64 bits."""
     sizes = _lengths(shape, "shape")
     if any(size < 0 for size in sizes) or math.prod(filter(None, sizes)) > sys.maxsize:
-        raise ValueError(f"shape must have no negative size and under 2**63 entries, not {sizes}")
+        raise ValueError(
+            f"shape must have no negative size and under 2**63 entries, not {show(sizes)}"
+        )
     return sizes
 
 
@@ -48,7 +52,9 @@ def check_dims(dims: object) -> tuple[int, ...]:
     """The shape of one sample, which must leave one of NumPy's 64 axes for the samples."""
     sizes = _lengths(dims, "dims")
     if len(sizes) > 63 or not all(0 <= size < 2**63 for size in sizes):
-        raise ValueError(f"dims must be at most 63 lengths, each from 0 to 2**63 - 1, not {dims!r}")
+        raise ValueError(
+            f"dims must be at most 63 lengths, each from 0 to 2**63 - 1, not {show(dims)}"
+        )
     return sizes
 
 
@@ -57,7 +63,7 @@ def check_choice(value: object, role: str, choices: tuple[str, ...]) -> str:
     if isinstance(value, str) and value.lower() in choices:
         return value.lower()
     kind = ValueError if isinstance(value, str) else TypeError
-    raise kind(f"{role} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    raise kind(f"{role} must be {' or '.join(map(repr, choices))}, not {show(value)}")
 
 
 def check_layout(layout: object) -> str:
@@ -68,7 +74,7 @@ def check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """Returns float32 or float64, in this machine's byte order."""
     found = np.dtype(dtype)
     if found.name not in ("float32", "float64"):
-        raise TypeError(f"dtype must be float32 or float64, not {found}")
+        raise TypeError(f"dtype must be float32 or float64, not {shorten(found)}")
     return np.dtype(found.name)
 
 

@@ -9,7 +9,7 @@ PACKAGE = ROOT / "python/hashlayer"
 
 # The package's folders and modules, lowest first. Each may import only from earlier lines.
 FLOORS = [
-    "_core reference",
+    "_core reference _messages",
     "_checks _runtime",
     "_mpi _arrays cuda",
     "_io ids _measure",
