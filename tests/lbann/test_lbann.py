@@ -266,7 +266,7 @@ def test_it_works_beside_another_schema_of_the_same_names():
         assert run_script(script, env=env) == "h"
 
 
-def test_without_protobuf_the_error_names_the_extra():
+def test_without_protobuf_the_error_names_the_library():
     script = """
         import sys
         sys.modules["google.protobuf"] = None
@@ -275,7 +275,7 @@ def test_without_protobuf_the_error_names_the_extra():
         except ImportError as error:
             print(error)
     """
-    assert "pip install 'hashlayer[lbann]'" in run_script(script)
+    assert "pip install protobuf" in run_script(script)
 
 
 def mutations(data, count, seed):

@@ -210,11 +210,11 @@ def test_plots_of_nothing_of_zeros_and_with_bad_arguments(pyplot):
 
 
 @pytest.mark.parametrize(
-    ("method", "library", "module", "extra"),
-    [("to_pandas", "pandas", "frame", "pandas"), ("plot", "matplotlib.axes", "plot", "plot")],
+    ("method", "library", "module"),
+    [("to_pandas", "pandas", "frame"), ("plot", "matplotlib.axes", "plot")],
 )
-def test_a_missing_library_names_its_extra(monkeypatch, nested, method, library, module, extra):
+def test_a_missing_library_is_named(monkeypatch, nested, method, library, module):
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"hashlayer._measure.{module}", raising=False)
-    with pytest.raises(ImportError, match=rf"hashlayer\[{extra}\]"):
+    with pytest.raises(ImportError, match=f"pip install {library.partition('.')[0]}"):
         getattr(nested, method)()

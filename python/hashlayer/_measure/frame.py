@@ -8,7 +8,7 @@ from hashlayer._measure.node import Node
 try:
     import pandas as pd
 except ModuleNotFoundError as error:
-    error.add_note("to_pandas() needs pandas: pip install 'hashlayer[pandas]'")
+    error.add_note("to_pandas() needs pandas: pip install pandas")
     raise
 
 

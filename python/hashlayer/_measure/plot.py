@@ -9,7 +9,7 @@ from hashlayer._measure.node import Node
 try:
     from matplotlib.axes import Axes
 except ModuleNotFoundError as error:
-    error.add_note("plot() needs matplotlib: pip install 'hashlayer[plot]'")
+    error.add_note("plot() needs matplotlib: pip install matplotlib")
     raise
 
 _BLUE, _ORANGE = "#0072b2", "#d55e00"  # they stay apart for colour-blind readers

@@ -1,4 +1,4 @@
-"""Uniform hash layers as LBANN's protobuf messages. Needs the extra `hashlayer[lbann]`.
+"""Uniform hash layers as LBANN's protobuf messages. Needs the protobuf library.
 
 A message keeps a layer's name, parents, children, dtype, layout and kind of device. Fields that
 it omits mean float32, "data_parallel" and "auto". Malformed input raises ValueError.
@@ -13,7 +13,7 @@ try:
     from google.protobuf import text_format
 except ImportError as error:
     raise ModuleNotFoundError(
-        "hashlayer.lbann needs the protobuf library: pip install 'hashlayer[lbann]'",
+        "hashlayer.lbann needs the protobuf library: pip install protobuf",
         name="google.protobuf",
     ) from error
 
