@@ -1,5 +1,6 @@
 """Files read at offsets and replaced atomically, by one process."""
 
+import errno
 import os
 import signal
 import stat
@@ -68,6 +69,39 @@ def test_permissions_are_the_old_files_or_else_the_usual_ones(old):
     old.chmod(0o640)
     replace(old)
     assert stat.S_IMODE(old.stat().st_mode) == 0o640
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file of another owner")
+def test_the_owner_and_the_group_are_kept(old):
+    os.chown(old, 4321, 8765)
+    old.chmod(0o660)
+    replace(old)
+    new = old.stat()
+    assert (new.st_uid, new.st_gid, stat.S_IMODE(new.st_mode)) == (4321, 8765, 0o660)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file of another group")
+def test_a_group_that_cannot_be_kept_does_not_pass_its_rights_to_ours(old):
+    os.chown(old, -1, 8765)
+    old.chmod(0o664)
+    with mock.patch("os.fchown", side_effect=OSError(errno.EPERM, "not a member")):
+        replace(old)
+    assert (old.read_bytes(), stat.S_IMODE(old.stat().st_mode)) == (b"new", 0o644)
+
+
+def test_extended_attributes_are_kept(old):
+    try:
+        os.setxattr(old, "user.project", b"atlas")
+    except OSError as error:
+        pytest.skip(f"this file system has no extended attributes: {error}")
+    replace(old)
+    assert os.getxattr(old, "user.project") == b"atlas"
+
+
+def test_a_stream_that_appends_to_a_file_is_not_replaced(old):
+    with old.open("ab") as log, pytest.raises(OSError, match="not of an open stream"):
+        replace(f"/dev/fd/{log.fileno()}")
+    assert old.read_bytes() == b"old"
 
 
 def test_a_write_protected_file_is_not_replaced(old):

@@ -6,25 +6,33 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from hashlayer._io.files import File, Path, check_regular, naming, open_in
+from hashlayer._io.files import File, Path, check_regular, naming, open_in, own_descriptor
 from hashlayer._mpi import ALONE, Group
 
+_NOT_ALLOWED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
-def _create_beside(stack: ExitStack, target: str) -> tuple[str, int, int | None]:
-    """A new file's name and descriptor, and the permissions of `target` if that exists."""
-    permissions = None
-    with suppress(FileNotFoundError):
-        mode = os.stat(target).st_mode
-        check_regular(target, mode)
-        if not os.access(target, os.W_OK):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-        permissions = stat.S_IMODE(mode)
+
+def _check_replaceable(name: str) -> os.stat_result | None:
+    """The status of the old file, or None if there is none."""
+    try:
+        old = os.stat(name)
+    except FileNotFoundError:
+        return None
+    check_regular(name, old.st_mode)
+    if not os.access(name, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    # After `>> log`, /dev/stdout leads to a file whose contents the user has asked to keep.
+    if own_descriptor(name) is not None and (old.st_size or not old.st_nlink):
+        raise OSError(errno.EINVAL, "Expected the name of a file, not of an open stream")
+    return old
+
+
+def _create_beside(stack: ExitStack, target: str, mode: int) -> tuple[str, int]:
+    """A new file's name and descriptor."""
     folder, name = os.path.split(target)
     temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(8).hex()}.tmp")
-    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
-    descriptor = open_in(stack, temporary, flags, 0o666 if permissions is None else 0o600)
-    stack.callback(_remove, temporary)
-    return temporary, descriptor, permissions
+    stack.callback(_remove, temporary)  # first, since a signal may come as soon as the file exists
+    return temporary, open_in(stack, temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
 
 
 def _remove(temporary: str) -> None:
@@ -42,14 +50,36 @@ def _join(stack: ExitStack, temporary: str) -> int:
         ) from None
 
 
-def _sync_folder(folder: str) -> None:
+@contextmanager
+def _if_allowed() -> Iterator[None]:
+    """Passes over what this user may not do, or this file system cannot."""
     try:
-        with ExitStack() as stack:
-            os.fsync(open_in(stack, folder, os.O_RDONLY | os.O_DIRECTORY))
+        yield
     except OSError as error:
-        # Some folders cannot be read, and some file systems cannot sync one.
-        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+        if error.errno not in _NOT_ALLOWED:
             raise
+
+
+def _inherit(descriptor: int, target: str, old: os.stat_result) -> None:
+    """Gives the new file the old one's group, owner, extended attributes and permissions."""
+    with _if_allowed():
+        os.fchown(descriptor, -1, old.st_gid)
+    with _if_allowed(), suppress(FileNotFoundError):
+        for attribute in os.listxattr(target):  # an access control list is one
+            with _if_allowed():
+                os.setxattr(descriptor, attribute, os.getxattr(target, attribute))
+    mode = stat.S_IMODE(old.st_mode)
+    if os.fstat(descriptor).st_gid != old.st_gid:  # the new group gets no more than anyone had
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    with _if_allowed():
+        os.fchmod(descriptor, mode)
+    with _if_allowed():
+        os.fchown(descriptor, old.st_uid, -1)
+
+
+def _sync_folder(folder: str) -> None:
+    with _if_allowed(), ExitStack() as stack:
+        os.fsync(open_in(stack, folder, os.O_RDONLY | os.O_DIRECTORY))
 
 
 @contextmanager
@@ -57,7 +87,7 @@ def replacing(path: Path, group: Group = ALONE) -> Iterator[File]:
     """Yields an empty file that takes the place of `path`, durably, if the body succeeds.
 
     Until then `path` is untouched, whatever happens to the process. A symbolic link is followed,
-    and an old file's permissions are kept.
+    and an old file's permissions, owner and group are kept as far as this user may set them.
 
     Collective: every rank gets the same file. The body must raise on all ranks or on none.
     """
@@ -69,7 +99,8 @@ def replacing(path: Path, group: Group = ALONE) -> Iterator[File]:
             if group.rank == 0:
                 target = os.path.realpath(name)
                 with naming(name):
-                    temporary, descriptor, permissions = _create_beside(stack, target)
+                    old = _check_replaceable(name)
+                    temporary, descriptor = _create_beside(stack, target, 0o600 if old else 0o666)
         if group.size > 1:
             temporary = group.private.bcast(temporary)
             with group.agreement(), naming(name):
@@ -79,9 +110,8 @@ def replacing(path: Path, group: Group = ALONE) -> Iterator[File]:
         yield File(descriptor, name)
 
         with group.agreement(), naming(name):
-            if group.rank == 0 and permissions is not None:
-                with suppress(PermissionError):  # a file system that has no permissions
-                    os.fchmod(descriptor, permissions)
+            if group.rank == 0 and old:
+                _inherit(descriptor, target, old)
             os.fsync(descriptor)
         with group.agreement(), naming(name):
             if group.rank == 0:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from hashlayer._messages import shorten
 from hashlayer._mpi import ALONE, Group
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -35,8 +36,8 @@ class File:
                 count = os.preadv(self.descriptor, [rest], offset)
             if count == 0:
                 raise ValueError(
-                    f"{self.path} is truncated: expected at least {offset + len(rest)} bytes, "
-                    f"but it has {self.size}; copy or write it again"
+                    f"{shorten(self.path)} is truncated: expected at least {offset + len(rest)} "
+                    f"bytes, but it has {self.size}; copy or write it again"
                 )
             rest, offset = rest[count:], offset + count
 
@@ -54,10 +55,22 @@ class File:
 
 @contextmanager
 def naming(path: str) -> Iterator[None]:
+    """Makes an OSError name `path`, which Python escapes when it prints the error."""
     try:
         yield
     except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None
+        name = shorten(path) if error.errno == errno.ENAMETOOLONG else path
+        raise OSError(error.errno, error.strerror, name) from None
+
+
+def own_descriptor(name: str) -> int | None:
+    """The open descriptor that a name such as /dev/stdout stands for. The name must exist."""
+    while os.path.islink(name):
+        folder, last = os.path.split(name)
+        if os.path.realpath(folder) == os.path.realpath("/proc/self/fd"):
+            return int(last)
+        name = os.path.join(folder, os.readlink(name))
+    return None
 
 
 def check_regular(path: str, mode: int) -> None:
@@ -78,8 +91,8 @@ def reading(path: Path, group: Group = ALONE) -> Iterator[File]:
     with ExitStack() as stack:
         with group.agreement() as values:
             name = os.fsdecode(path)
-            # Without O_NONBLOCK, opening a pipe waits for its writer.
-            descriptor = open_in(stack, name, os.O_RDONLY | os.O_NONBLOCK)
+            with naming(name):  # without O_NONBLOCK, opening a pipe waits for its writer
+                descriptor = open_in(stack, name, os.O_RDONLY | os.O_NONBLOCK)
             check_regular(name, os.fstat(descriptor).st_mode)
             values.update(call="load", path=os.path.abspath(name))
         yield File(descriptor, name)

@@ -9,6 +9,7 @@ from numpy.lib import format as npy_format
 
 from hashlayer._checks import check_shape
 from hashlayer._io.files import File
+from hashlayer._messages import shorten
 from hashlayer._mpi import ALONE, Group
 
 # The longest header that is read. NumPy allows 10,000 bytes, and writes under 2,000 for numbers.
@@ -51,9 +52,13 @@ def parse_header(start: bytes | bytearray, name: str) -> Header:
         shape, fortran_order, dtype = (v1 if version == (1, 0) else v2)(stream)
         shape = check_shape(shape)
     except Exception as error:  # Python's parser, which reads the fields, fails in many ways
-        raise ValueError(f"{name} is not a .npy file, or is truncated: {error}") from None
+        raise ValueError(
+            f"{shorten(name)} is not a .npy file, or is truncated: {shorten(error)}"
+        ) from None
     if dtype.kind not in "biufc":
-        raise ValueError(f"{name} must hold integers, floats or other numbers, not {dtype}")
+        raise ValueError(
+            f"{shorten(name)} must hold integers, floats or other numbers, not {shorten(dtype)}"
+        )
     return Header(shape, dtype, fortran_order, stream.tell())
 
 
@@ -66,8 +71,9 @@ def read_header(file: File, group: Group = ALONE) -> Header:
         header = parse_header(start, file.path)
         if size < header.size + header.data_size:
             raise ValueError(
-                f"{file.path} is truncated: a {header.dtype} array of shape {header.shape} takes "
-                f"{header.size + header.data_size} bytes, but it has {size}; copy or write it again"
+                f"{shorten(file.path)} is truncated: a {header.dtype} array of shape "
+                f"{header.shape} takes {header.size + header.data_size} bytes, but it has {size}; "
+                "copy or write it again"
             )
         values.update(header=header)
     return header
