@@ -4,7 +4,7 @@ import collections
 import enum
 import sys
 import uuid
-from datetime import date
+from datetime import datetime
 from decimal import Decimal
 
 import numpy as np
@@ -167,7 +167,7 @@ def test_a_position_counts_from_the_start_of_a_long_list():
         (np.True_, TypeError, "has type numpy.bool"),
         (np.timedelta64(1, "s"), TypeError, "has type numpy.timedelta64"),
         (1j, TypeError, "has type complex"),
-        (date(2020, 1, 1), TypeError, "has type datetime.date"),
+        (datetime(2020, 1, 1), TypeError, "has type datetime.datetime"),
     ],
     ids=lambda value: ascii(value)[:20],
 )

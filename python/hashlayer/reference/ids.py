@@ -1,11 +1,14 @@
 """`hashlayer.ids` in plain Python over hashlib: slow, and short enough to check by eye.
 
-These take one ID, or a list, tuple, range or NumPy array of IDs. None may be missing.
+These take one ID, or a list, tuple, range or NumPy array of IDs. None may be missing. `key`,
+`as_date` and `as_uuid` convert at once, to one ID or to an array of objects.
 """
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
 from itertools import accumulate
@@ -15,7 +18,19 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import DTypeLike
 
-__all__ = ["bucket", "md5", "md5_hex", "md5_number", "sample", "split", "text", "uniform"]
+__all__ = [
+    "as_date",
+    "as_uuid",
+    "bucket",
+    "key",
+    "md5",
+    "md5_hex",
+    "md5_number",
+    "sample",
+    "split",
+    "text",
+    "uniform",
+]
 
 
 def text(id: Any) -> bytes:
@@ -26,6 +41,10 @@ def text(id: Any) -> bytes:
         return bytes(id)
     if isinstance(id, UUID):
         return str(id).encode("ascii")
+    if isinstance(id, np.datetime64) and id.dtype == "datetime64[D]":
+        return text(_date(id))
+    if isinstance(id, date) and not isinstance(id, datetime):
+        return b"%04d-%02d-%02d" % (id.year, id.month, id.day)
     if isinstance(id, float | np.float32):
         limit = 2**53 if isinstance(id, float) else 2**24
         if not (float(id).is_integer() and abs(float(id)) < limit):
@@ -40,14 +59,67 @@ def text(id: Any) -> bytes:
     return b"%d" % int(id)
 
 
+def _is_column(ids: Any) -> bool:
+    return isinstance(ids, list | tuple | range | np.ndarray)
+
+
+def _map(one: Callable[[Any], Any], ids: Any, dtype: DTypeLike = object) -> Any:
+    if not _is_column(ids):
+        return one(ids)
+    shape, flat = (ids.shape, ids.ravel()) if isinstance(ids, np.ndarray) else (len(ids), ids)
+    return np.fromiter(map(one, flat), dtype, len(flat)).reshape(shape)
+
+
+def _date(id: Any) -> date:
+    if isinstance(id, np.datetime64):
+        day = id.astype("datetime64[D]")
+        if day != id or not isinstance(day.item(), date):
+            raise ValueError(f"{id} is not a midnight of the years 1 to 9999")
+        return day.item()
+    if not isinstance(id, date):
+        raise TypeError(f"a {type(id).__name__} is neither a date nor a timestamp")
+    if isinstance(id, datetime) and id != datetime(id.year, id.month, id.day):
+        raise ValueError(f"{id} has a time of day or a time zone")
+    return date(id.year, id.month, id.day)
+
+
+def _uuid(id: Any) -> UUID:
+    if isinstance(id, bytes | bytearray) and len(id) == 16:
+        return UUID(bytes=bytes(id))
+    if not re.fullmatch(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text(id).lower()):
+        raise ValueError(f"{id!r} is not a UUID")
+    return UUID(text(id).decode())
+
+
+def as_date(column: Any) -> Any:
+    """The date of each date, or of each timestamp that is naive and at midnight."""
+    return _map(_date, column)
+
+
+def as_uuid(column: Any) -> Any:
+    """The UUID that each 16 bytes, or each text in either case, stands for."""
+    return _map(_uuid, column)
+
+
+def key(*parts: Any) -> Any:
+    """Each key's text: those of its parts, with ~ as ~0 and / as ~1, joined with /."""
+
+    def join(*texts: bytes) -> bytes:
+        return b"/".join(part.replace(b"~", b"~0").replace(b"/", b"~1") for part in texts)
+
+    if len(parts) < 2:
+        raise TypeError("a key has two or more parts")
+    columns = [np.array(_map(text, part), object) for part in parts]
+    if len({column.shape for column in columns} - {()}) > 1:
+        raise ValueError("the columns of a key must have one length")
+    return np.frompyfunc(join, len(parts), 1)(*columns)
+
+
 def _each(ids: Any, prefix: str | bytes, result: Callable[[bytes], Any], dtype: DTypeLike) -> Any:
     def one(id: Any) -> Any:
         return result(hashlib.md5(text(prefix) + text(id), usedforsecurity=False).digest())
 
-    if not isinstance(ids, list | tuple | range | np.ndarray):
-        return one(ids)
-    shape, flat = (ids.shape, ids.ravel()) if isinstance(ids, np.ndarray) else (len(ids), ids)
-    return np.fromiter(map(one, flat), dtype, len(flat)).reshape(shape)
+    return _map(one, ids, dtype)
 
 
 def _each_n(
