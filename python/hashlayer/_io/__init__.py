@@ -2,6 +2,6 @@
 
 from hashlayer._io.atomic import replacing
 from hashlayer._io.files import File, Path, reading
-from hashlayer._io.whole import write_bytes
+from hashlayer._io.serial import write_bytes, writing
 
-__all__ = ["File", "Path", "reading", "replacing", "write_bytes"]
+__all__ = ["File", "Path", "reading", "replacing", "write_bytes", "writing"]

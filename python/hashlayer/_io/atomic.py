@@ -107,7 +107,7 @@ def replacing(path: Path, group: Group = ALONE) -> Iterator[File]:
                 if group.rank != 0:
                     descriptor = _join(stack, temporary)
 
-        yield File(descriptor, name)
+        yield File(descriptor, name, temporary)
 
         with group.agreement(), naming(name):
             if group.rank == 0 and old:

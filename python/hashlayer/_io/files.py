@@ -18,11 +18,11 @@ _LONG_WRITE = 2**20
 class File:
     """An open file that has no position, so ranks and threads cannot disturb each other's.
 
-    Errors name `path`, the user's file, even while we write to a temporary one beside it.
+    Errors name `path`, the user's file, even while we write to the `temporary` one beside it.
     """
 
-    def __init__(self, descriptor: int, path: str) -> None:
-        self.descriptor, self.path = descriptor, path
+    def __init__(self, descriptor: int, path: str, temporary: str | None = None) -> None:
+        self.descriptor, self.path, self.temporary = descriptor, path, temporary
 
     @property
     def size(self) -> int:

@@ -1,9 +1,10 @@
-"""Writing bytes that are all at hand, such as a report, to whatever a path names."""
+"""Writing from first byte to last, as a report does, to whatever a path names."""
 
 import errno
 import os
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from hashlayer._io.atomic import replacing
 from hashlayer._io.files import File, Path, naming, open_in, own_descriptor
@@ -23,11 +24,22 @@ def _stream_of(name: str) -> int | str | None:
     return None if os.path.isfile(name) else name
 
 
-def _send(stream: int | str, data: bytes) -> None:
+@contextmanager
+def writing(path: Path) -> Iterator[Callable[[bytes], object]]:
+    """Yields a function that writes the next bytes. Local.
+
+    A file is replaced atomically when the body ends. A pipe, a device or /dev/stdout has no old
+    contents to keep, and gets the bytes as they come.
+    """
+    name = os.fsdecode(path)
+    if (stream := _stream_of(name)) is None:
+        with replacing(name) as file:
+            yield lambda data: file.write(file.size, data)
+        return
     if stream == 1 and sys.__stdout__ and not sys.__stdout__.closed:
         sys.__stdout__.flush()  # what the program has printed comes first
-    with open(stream, "wb", closefd=isinstance(stream, str)) as opened:
-        opened.write(data)
+    with naming(name), open(stream, "wb", closefd=isinstance(stream, str)) as opened:
+        yield opened.write
 
 
 def _overwrite(name: str, data: bytes) -> None:
@@ -45,16 +57,14 @@ def _overwrite(name: str, data: bytes) -> None:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    """Replaces a file atomically, or sends `data` to a pipe, a device or /dev/stdout. Local."""
-    name = os.fsdecode(path)
-    with naming(name):
-        if (stream := _stream_of(name)) is not None:
-            _send(stream, data)
-            return
-        try:
-            with replacing(name) as file:
-                file.write(0, data)
-        except OSError as error:
-            if error.errno not in _FIXED_IN_PLACE or not os.access(name, os.W_OK):
-                raise
+    """Does as `writing` does, and also overwrites a file that cannot be replaced."""
+    try:
+        with writing(path) as write:
+            write(data)
+    except OSError as error:
+        name = os.fsdecode(path)
+        writable = os.path.isfile(name) and os.access(name, os.W_OK)
+        if error.errno not in _FIXED_IN_PLACE or not writable:
+            raise
+        with naming(name):
             _overwrite(name, data)

@@ -30,6 +30,14 @@ def test_a_file_holds_just_the_new_bytes(old, either_way, data):
     assert [path.read_bytes() for path in old.parent.iterdir()] == [data]
 
 
+def test_pieces_follow_each_other_and_appear_together(old):
+    with _io.writing(old) as write:
+        write(b"one ")
+        write(b"two")
+        assert old.read_bytes() == b"old text"
+    assert old.read_bytes() == b"one two"
+
+
 def test_a_full_disk_leaves_the_old_file(old, either_way):
     pwrite = os.pwrite
 
