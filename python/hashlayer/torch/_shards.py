@@ -1,0 +1,92 @@
+"""Which entries of a DTensor this rank holds."""
+
+import math
+from typing import Any, NamedTuple
+
+# Coordinates along one axis, as the (start, stop) of each run of consecutive ones. They rise, and
+# no run is empty or touches the next. Unlike ranges, pairs can hold torch.compile's symbolic sizes.
+Runs = list[tuple[int, int]]
+
+
+class _Cut(NamedTuple):
+    """Keeps part `at` of `parts`, in each of `pieces` pieces. Both divide as torch.chunk does."""
+
+    parts: int
+    at: int
+    pieces: int
+
+
+def is_dtensor(tensor: object) -> bool:
+    """Tells without importing the class, which takes a second."""
+    return hasattr(tensor, "device_mesh") and hasattr(tensor, "placements")
+
+
+def length(runs: Runs) -> int:
+    """How many coordinates the runs hold."""
+    return sum([stop - start for start, stop in runs])
+
+
+def _chunk(start: int, stop: int, parts: int, at: int) -> tuple[int, int]:
+    size = (stop - start + parts - 1) // parts
+    return min(stop, start + at * size), min(stop, start + (at + 1) * size)
+
+
+def _apply(cut: _Cut, runs: Runs) -> Runs:
+    kept: Runs = []
+    for piece in range(cut.pieces):
+        first, end = _chunk(*_chunk(0, length(runs), cut.pieces, piece), cut.parts, cut.at)
+        for start, stop in runs:  # `first` and `end` count from this run's start
+            low, high = start + max(first, 0), min(start + end, stop)
+            if low < high:
+                kept.append((kept.pop()[0] if kept and kept[-1][1] == low else low, high))
+            first, end = first - (stop - start), end - (stop - start)
+    return kept
+
+
+def _in_order(cuts: list[_Cut]) -> list[_Cut]:
+    """Puts a mesh's cuts of one axis in the order in which they were made.
+
+    FSDP2 cuts what tensor parallelism has cut already, though it comes first in the mesh. It says
+    so by a strided shard with as many pieces as those later cuts make. Reading that as a cut of
+    pieces would give other entries for some uneven sizes.
+    """
+    ordered: list[_Cut] = []
+    for cut in reversed(cuts):
+        made = [math.prod([c.parts for c in ordered[:i]]) for i in range(len(ordered) + 1)]
+        if cut.pieces in made:
+            ordered.insert(made.index(cut.pieces), _Cut(cut.parts, cut.at, 1))
+        else:
+            ordered.insert(0, cut)
+    return ordered
+
+
+def coordinates(tensor: Any, local: Any) -> list[Runs]:
+    """For each axis of a DTensor, the global coordinates of `local`, which is its to_local().
+
+    This rank must be in the tensor's mesh. Nothing is sent.
+    """
+    mesh = tensor.device_mesh
+    cuts: list[list[_Cut]] = [[] for _ in tensor.shape]
+    for i, (placement, at) in enumerate(zip(tensor.placements, mesh.get_coordinate(), strict=True)):
+        if placement.is_replicate():
+            continue
+        if placement.is_partial() or not hasattr(placement, "dim"):
+            raise ValueError(
+                f"a DTensor's placements must be Shard or Replicate, not {placement!r}: "
+                "redistribute it to those"
+            )
+        cuts[placement.dim].append(_Cut(mesh.size(i), at, getattr(placement, "split_factor", 1)))
+
+    axes = []
+    for size, axis_cuts in zip(tensor.shape, cuts, strict=True):
+        runs = [(0, size)] if size else []
+        for cut in _in_order(axis_cuts):
+            runs = _apply(cut, runs)
+        axes.append(runs)
+    shape = tuple([length(runs) for runs in axes])
+    if tuple(local.shape) != shape and (local.numel() or math.prod(shape)):
+        raise ValueError(
+            f"the DTensor's placements give this rank a block of shape {shape}, but it holds "
+            f"{tuple(local.shape)}: pass its to_local(), and say where that begins"
+        )
+    return axes
