@@ -93,6 +93,24 @@ def check_name(name: object) -> str:
     return str.__str__(name)
 
 
+def check_json(value: object, role: str) -> Any:
+    """A copy in JSON's own types. It refuses what JSON would alter, tuples aside."""
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{role} is {value}, which JSON cannot hold: give it as a str")
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [check_json(item, f"{role}[{i}]") for i, item in enumerate(value)]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {key: check_json(item, f"{role}[{show(key)}]") for key, item in value.items()}
+    raise TypeError(
+        f"{role} must be ready for JSON (None, a bool, number or str, or a list of those or a "
+        f"dict with str keys), not {show(value)}; keep arrays in Weights"
+    )
+
+
 def device_kind(device: str) -> str:
     """Returns "auto", "cpu" or "cuda", for a name that `_core.device_name` has checked."""
     return device.partition(":")[0]

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 import hashlayer as hl
+from hashlayer._checkpoint import manifest
+from hashlayer._checkpoint.contents import Contents
 from support import assert_same_bits, random_bits, run_script
 from support.distributed import message_limit, noise
 from support.leaks import assert_no_leak
@@ -73,6 +75,14 @@ def test_threads_agree_with_zipfile_on_the_checksum(count, threads, path):
         assert archive.testzip() is None
 
 
+def test_plain_values_come_back_in_jsons_types_and_in_their_places(path):
+    given = {"step": np.int64(7), "h": hl.UniformHash(), "none": None, "on": np.True_, "one": 1}
+    given |= {"run": {"betas": (0.9, np.float32(0.5)), "seed": 2**70, "note": "é\ud800", "z": -0.0}}
+    expected = {"step": 7, "h": given["h"], "none": None, "on": True, "one": 1}
+    expected |= {"run": {"betas": [0.9, 0.5], "seed": 2**70, "note": "é\ud800", "z": -0.0}}
+    assert repr(round_trip(path, given)) == repr(expected)
+
+
 def test_nothing_is_a_checkpoint_too(path):
     assert round_trip(path, {}) == {}
 
@@ -116,6 +126,35 @@ def test_numpy_finds_arrays_under_their_keys_or_else_their_names(path):
         found = dict(plain)
     assert json.loads(found.pop("manifest.json"))["version"] == 1
     assert {key: x.item() for key, x in found.items()} == {"a/b.c": 3, "inner": 1, "a/b.c~2": 2}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("keys", "found"),
+    [
+        (["head:0", "head_0"], ["head_0"]),
+        (["a", "a.npy"], ["a.npy"]),
+        (["x" * 201, "x" * 200], ["x" * 200]),
+        (["a:", "a;", "a_~2"], []),
+    ],
+    ids=["replaced", "suffix", "cut", "numbered"],
+)
+def test_numpy_never_finds_another_array_under_a_key_or_a_name(keys, found, order, path):
+    arrays = {key: weights_of(np.float32([i]), key) for i, key in list(enumerate(keys))[::order]}
+    layer = hl.UniformHash()
+    layer.weights = list(arrays.values())
+    for items in (arrays, {"layer": layer}):
+        assert round_trip(path, items) == items
+        with np.load(path) as plain:
+            answers = {key: plain[key].item() for key in keys if key in plain}
+        assert answers == {key: keys.index(key) for key in found}
+
+
+def test_a_second_key_of_shared_weights_is_no_other_arrays_name(path):
+    shared, other = weights_of(np.float32([1])), weights_of(np.float32([2]))
+    hl.save(path, {"embed": shared, "head_0": shared, "head:0": other})
+    with np.load(path) as plain:
+        assert plain.files[1:] == ["embed", "head_0~2"]
 
 
 def test_any_text_is_a_key_and_no_member_escapes_its_folder(path):
@@ -219,7 +258,12 @@ def test_a_gpu_checkpoint_loads_where_there_is_no_gpu(path):
     [
         (lambda: hl.UniformHash(), TypeError, "must be a mapping"),
         (lambda: {1: hl.UniformHash()}, TypeError, "keys must be str, not int"),
-        (lambda: {"x": np.ones(2)}, TypeError, "'x' must be a Layer.*not ndarray"),
+        (lambda: {"x": np.ones(2)}, TypeError, "must be a Layer.*'x'.*arrays in Weights"),
+        (lambda: {"x": {"y": [1, float("nan")]}}, ValueError, r"'x'\['y'\]\[1\] is nan"),
+        (lambda: {"x": {1: 2}}, TypeError, "str keys"),
+        (lambda: {"x": nested(31)}, ValueError, "limit of 32 levels"),
+        (lambda: {"x": (loop := []).append(loop) or loop}, ValueError, "limit of 32 levels"),
+        (lambda: {"x": [["x" * 10**6] * 10] * 10**4}, ValueError, "limit of 16777216"),
         (lambda: {"x": {"y": hl.UniformHash()}}, TypeError, "nested items"),
         (lambda: {"x": hl.Layer()}, TypeError, "not registered"),
         (lambda: {"x": Affine(notes=np.ones(2))}, TypeError, "ready for JSON"),
@@ -240,6 +284,44 @@ def nested(depth):
 
 def test_nesting_up_to_the_limit_is_fine(path):
     assert round_trip(path, {"x": Affine(notes=nested(28))})["x"].notes == nested(28)
+    assert round_trip(path, {"x": nested(30)}) == {"x": nested(30)}
+
+
+def test_too_many_layers_are_refused_before_one_is_described(path):
+    layers = {str(i): hl.UniformHash() for i in range(400)}
+    with (
+        mock.patch.object(manifest, "MAX_BYTES", 50_000),
+        mock.patch.object(Contents, "_layer_record", side_effect=AssertionError),
+        pytest.raises(ValueError, match="limit of 50000"),
+    ):
+        hl.save(path, layers)
+
+
+def test_large_configs_are_refused_as_soon_as_they_fill_the_manifest(path):
+    layers = {str(i): Affine(notes="x" * 2**23) for i in range(2)} | {"never reached": hl.Layer()}
+    with pytest.raises(ValueError, match="limit of 16777216"):
+        hl.save(path, layers)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: hl.UniformHash(name="a"),
+        lambda: hl.RandomTable(0, "normal", device="cpu"),
+        lambda: hl.Weights("a", 1),
+        lambda: 0,
+        lambda: {"": [[[""] * 9, {}]]},
+    ],
+    ids=["layers", "tables", "weights", "numbers", "nested"],
+)
+def test_the_early_checks_refuse_nothing_that_fits(make, path):
+    items = {chr(ord("#") + i): make() for i in range(50)}
+    hl.save(path, items)
+    size = len(members_of(path)["manifest.json"])
+    with mock.patch.object(manifest, "MAX_BYTES", size):
+        assert round_trip(path, items) == items
+    with mock.patch.object(manifest, "MAX_BYTES", size - 1), pytest.raises(ValueError):
+        hl.save(path, items)
 
 
 def test_bad_arguments_to_load(path):

@@ -117,7 +117,10 @@ def test_any_value_anywhere_in_the_manifest_gives_the_right_arrays_or_an_error(p
 @pytest.mark.parametrize(
     ("keys", "value", "words"),
     [
-        (["version"], 2, "version 2, which is newer than 1.*upgrade"),
+        (["version"], 3, "version 3, which is newer than 2.*upgrade"),
+        (["version"], 2, "must have the fields.*'values'"),
+        (["values"], [], "the manifest must have the fields"),
+        (["items", "w"], ["values", 0], r"refers to values\[0\]"),
         (["version"], True, "positive integer"),
         (["format"], "other", "not that of a hashlayer checkpoint"),
         (["extra"], 1, "the manifest must have the fields"),

@@ -2,6 +2,7 @@ import errno
 import itertools
 import os
 import tracemalloc
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -94,7 +95,8 @@ def test_a_mixed_model_keeps_its_sharing_and_its_saved_layouts(comm):
     first.weights = [matrix, weights_of(X[0], "replica", grid=grid)]
     second.weights = [matrix, weights_of(X[1 + comm.rank], "local"), sharded(comm)[1]]
     with shared_folder(comm) as folder:
-        hl.save(folder / "f", {"a": first, "b": second})
+        with pytest.warns(RuntimeWarning, match="replicas of weights 'local'"):
+            hl.save(folder / "f", {"a": first, "b": second})
         a, b = hl.load(folder / "f", grid=grid, layout="saved").values()
     assert a.weights[0] is b.weights[0] and b.device == "cuda"
     layouts = ["model_parallel", None, None, "data_parallel"]
@@ -132,7 +134,7 @@ def test_a_bad_file_raises_on_every_rank(comm):
     grid, weights = sharded(comm)
     damages = [
         (lambda path: os.truncate(path, 900), "truncated"),
-        (lambda path: edit_manifest(path, ["version"], 2), "newer"),
+        (lambda path: edit_manifest(path, ["version"], 3), "newer"),
         (lambda path: edit_manifest(path, ["weights", 0, "shape"], [40, 9]), "manifest says"),
         (lambda path: edit_manifest(path, ["layers", 0, "config", "type_name"], "x"), "nearest"),
     ]
@@ -186,23 +188,47 @@ def test_a_full_disk_on_one_rank_raises_on_all_and_keeps_the_old_file(comm):
 @three.test
 def test_a_mistake_on_one_rank_raises_on_all(comm):
     (grid, weights), odd = sharded(comm), comm.rank == 1
-    elsewhere = sharded(comm.Split(comm.rank))[1]
     with shared_folder(comm) as folder:
         path = folder / "f"
         hl.save(path, {"w": weights})
         with raises_from(1, TypeError, "must be a Layer"):
-            hl.save(path, {"x": 3 if odd else hl.RandomTable(1), "w": weights})
+            hl.save(path, {"x": {3} if odd else hl.RandomTable(1), "w": weights})
         for call, words in (
             (lambda: hl.save(path, {"v" if odd else "w": weights}), "the items"),
             (lambda: hl.save(path, {"w": weights, "t": hl.RandomTable(int(odd))}), r"tables\[0\]"),
+            (lambda: hl.save(path, {"w": weights, "step": int(odd)}), "'step'"),
             (lambda: hl.save(folder / f"{odd}", {"w": weights}), "path"),
             (lambda: hl.load(path, grid=grid, layout=LAYOUTS[odd]), "layout"),
             (lambda: hl.load(path, grid=grid, device="tpu" if odd else "cpu"), "tpu"),
         ):
             with raises_from(1, ValueError, words):
                 call()
-        with pytest.raises(ValueError, match="another communicator"):
-            hl.save(path, {"w": weights, "e": elsewhere})
+
+
+@three.test
+def test_weights_of_two_communicators_are_refused_in_any_order(comm):
+    with shared_folder(comm) as folder:
+        for other in (comm.Dup(), comm.Split(comm.rank // 2), comm.Split(comm.rank)):
+            items = [("w", sharded(comm)[1]), ("e", sharded(other)[1])]
+            with pytest.raises(ValueError, match="another communicator"):
+                hl.save(folder / "f", dict(items[:: (-1) ** comm.rank]))
+        assert not os.listdir(folder)
+
+
+@three.test
+def test_every_rank_is_warned_of_replicas_that_differ_and_rank_0s_are_saved(comm):
+    grid, shard = sharded(comm)
+    arrays = {"same": X, "scalar": X[0, 0, ...], "empty": X[:0], "drifts": X, "too": X[0]}
+    items = {name: weights_of(x, name, grid=grid) for name, x in arrays.items()} | {"shard": shard}
+    with shared_folder(comm) as folder, warnings.catch_warnings(action="error"):
+        hl.save(folder / "f", items | {"no grid": weights_of(X)})
+        items["drifts"].mutable_values("f4").view("u4")[-1, -1] ^= comm.rank == 2
+        items["too"].mutable_values("f4").view("u4")[0] ^= comm.rank == 1
+        with pytest.raises(RuntimeWarning, match=r"'drifts' .* and rank 2, .* 1 more.*grid\.sum"):
+            hl.save(folder / "f", items | {"step": 2})
+        loaded = hl.load(folder / "f", grid=grid)
+    assert loaded["step"] == 2
+    assert_identical(loaded["drifts"].values, X)
 
 
 def move_shards_on_gpus(comm, path):

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hashlayer import _io
+from hashlayer._messages import show
 
 MAX_DIRECTORY_BYTES = 2**24
 ALIGNMENT = 64  # of each member's data, and so of its array's entries
@@ -136,7 +137,7 @@ def _entries(file: _io.File) -> list[zipfile.ZipInfo]:
 def _locate(file: _io.File, entry: zipfile.ZipInfo, earliest: int, latest: int) -> Member:
     name, at, size = entry.filename, entry.header_offset, entry.file_size
     if entry.compress_type != zipfile.ZIP_STORED or entry.flag_bits & _ENCRYPTED:
-        raise ValueError(f"{name!r} is compressed or encrypted: pack it again with `zip -0 -D`")
+        raise ValueError(f"{show(name)} is compressed or encrypted: pack it again with `zip -0 -D`")
     expected = name.encode()
     if earliest <= at <= latest - _LOCAL_HEADER.size - len(expected):
         found = read(file, at, _LOCAL_HEADER.size + len(expected))
@@ -145,7 +146,7 @@ def _locate(file: _io.File, entry: zipfile.ZipInfo, earliest: int, latest: int) 
         agrees = signature == _LOCAL_SIGNATURE and found[_LOCAL_HEADER.size :] == expected
         if agrees and entry.compress_size == size and member.end <= latest:
             return member
-    raise ValueError(f"it is damaged: {name!r} is not where and what the ZIP directory says")
+    raise ValueError(f"it is damaged: {show(name)} is not where and what the ZIP directory says")
 
 
 def read_members(file: _io.File) -> dict[str, Member]:
@@ -155,6 +156,6 @@ def read_members(file: _io.File) -> dict[str, Member]:
     for entry in sorted(_entries(file), key=lambda entry: entry.header_offset):
         member = _locate(file, entry, end, size)
         if members.setdefault(member.name, member) is not member:
-            raise ValueError(f"it holds {member.name!r} twice")
+            raise ValueError(f"it holds {show(member.name)} twice")
         end = member.end
     return members

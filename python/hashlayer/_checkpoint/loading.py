@@ -25,6 +25,7 @@ from hashlayer._distributed import Grid, stream
 from hashlayer._distributed.placement import Placement
 from hashlayer._io import npy
 from hashlayer._layers import registry
+from hashlayer._messages import shorten, show
 from hashlayer._mpi.grid import group_of
 from hashlayer._random.table import RandomTable
 from hashlayer._random.weights import Weights
@@ -45,8 +46,8 @@ def _blaming(file: _io.File, where: str = "") -> Iterator[None]:
         raise
     except Exception as error:
         plain = isinstance(error, TypeError | ValueError | OverflowError)
-        problem = f"{where}{': ' * bool(where)}{error if plain else repr(error)}"
-        raise CheckpointError(f"cannot load {file.path}: {problem}") from error
+        problem = f"{where}{': ' * bool(where)}{shorten(error, 600) if plain else show(error)}"
+        raise CheckpointError(f"cannot load {shorten(file.path)}: {problem}") from error
 
 
 class _Array(NamedTuple):
@@ -60,7 +61,7 @@ class _Array(NamedTuple):
 def _check_sum(member: archive.Member, crc: int) -> None:
     if crc != member.crc:
         raise ValueError(
-            f"{member.name!r} is damaged: its checksum is {crc:08x} and not {member.crc:08x}; "
+            f"{show(member.name)} is damaged: its checksum is {crc:08x} and not {member.crc:08x}; "
             "copy or save the file again"
         )
 
@@ -76,23 +77,24 @@ def _read_manifest(file: _io.File, member: archive.Member | None) -> Record:
 
 def _find_array(file: _io.File, member: archive.Member | None, record: Record) -> _Array:
     if member is None:
-        raise ValueError(f"the file has no array {record['array']!r:.200} for them alone")
+        raise ValueError(f"the file has no array {show(record['array'])} for them alone")
     start = archive.read(file, member.start, min(member.size, npy.MAX_HEADER_BYTES))
-    header = npy.parse_header(start, repr(member.name))
+    header = npy.parse_header(start, show(member.name))
     shape, dtype = check_shape(record["shape"]), manifest.DTYPES.get(record["dtype"])
     if dtype is None or (header.shape, header.dtype) != (shape, dtype):
         raise ValueError(
-            f"the manifest says {record['dtype']:.20} of shape {shape!r:.200}, but {member.name!r} "
-            f"says {header.dtype} of shape {header.shape}; both must be float32, or both float64"
+            f"the manifest says {shorten(record['dtype'], 20)} of shape {show(shape)}, but "
+            f"{show(member.name)} says {header.dtype} of shape {show(header.shape)}; both must be "
+            "float32, or both float64"
         )
     if len(shape) > 64 or math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
-        raise ValueError(f"no array can have shape {shape}")
+        raise ValueError(f"no array can have shape {show(shape)}")
     if header.fortran_order:
-        raise ValueError(f"{member.name!r} must be in C order, not Fortran's")
+        raise ValueError(f"{show(member.name)} must be in C order, not Fortran's")
     if header.size + header.data_size != member.size:
         raise ValueError(
-            f"{member.name!r} has {member.size - header.size} bytes of entries, but {header.dtype} "
-            f"of shape {shape} takes {header.data_size}"
+            f"{show(member.name)} has {member.size - header.size} bytes of entries, but "
+            f"{header.dtype} of shape {shape} takes {header.data_size}"
         )
     return _Array(member, header, start[: header.size])
 
@@ -104,11 +106,13 @@ def _survey(file: _io.File) -> tuple[Record, list[_Array]]:
         contents = _read_manifest(file, members.pop(manifest.MEMBER, None))
     arrays = []
     for record in contents["weights"]:
-        with _blaming(file, f"weights {record['name']!r:.200}"):
+        with _blaming(file, f"weights {show(record['name'])}"):
             arrays.append(_find_array(file, members.pop(f"{record['array']}.npy", None), record))
     if members:
         with _blaming(file):
-            raise ValueError(f"it holds {next(iter(members))!r}, which its manifest does not list")
+            raise ValueError(
+                f"it holds {show(next(iter(members)))}, which its manifest does not list"
+            )
     return contents, arrays
 
 
@@ -128,7 +132,7 @@ class _Target(NamedTuple):
 
     def placement(self, shape: tuple[int, ...], saved: str | None) -> Placement:
         if saved not in (None, *LAYOUTS):
-            raise ValueError(f"layout must be null or one of {LAYOUTS}, not {saved!r:.60}")
+            raise ValueError(f"layout must be null or one of {LAYOUTS}, not {show(saved)}")
         layout = saved if self.layout == "saved" else self.layout
         return Placement(shape, self.grid, layout if shape and self.grid else None)
 
@@ -192,7 +196,7 @@ def _make_layer(record: Record, target: _Target) -> _core.Layer:
 
 def _make_each(file: _io.File, contents: Record, target: _Target) -> dict[str, list[Any]]:
     makers = {"layers": _make_layer, "tables": _make_table, "weights": _plan_weights}
-    made: dict[str, list[Any]] = {kind: [] for kind in makers}
+    made: dict[str, list[Any]] = {kind: [] for kind in makers} | {"values": contents["values"]}
     for kind, make in makers.items():
         for index, record in enumerate(contents[kind]):
             with _blaming(file, f"{kind}[{index}]"):
@@ -203,8 +207,8 @@ def _make_each(file: _io.File, contents: Record, target: _Target) -> dict[str, l
     ]
     if moved and target.device is None:
         warnings.warn(
-            f"weights {moved[0]!r} were saved on a GPU, but none can be used here, so they go to "
-            "the host; pass device='cpu' to say so, which moves layers and tables too",
+            f"weights {show(moved[0])} were saved on a GPU, but none can be used here, so they go "
+            "to the host; pass device='cpu' to say so, which moves layers and tables too",
             RuntimeWarning,
             stacklevel=3,
         )
@@ -237,11 +241,12 @@ def load(
     layout: str | None = None,
     device: str | None = None,
 ) -> dict[str, Any]:
-    """Reads what save() wrote, with any number of ranks, as a dict of layers, tables and weights.
+    """Reads the checkpoint at `path`, and returns a dict of the items that save() was given.
 
-    Without a `grid`, this process gets whole weights. With one, the call is collective, and the
-    weights are replicated, or sharded by `layout`: "data_parallel", "model_parallel", or "saved"
-    for the layout that each had. Layers keep their own layouts.
+    The number of ranks that wrote it does not matter. Without a `grid`, this process gets whole
+    weights. With one, the call is collective, and the weights are replicated, or sharded by
+    `layout`: "data_parallel", "model_parallel", or "saved" for the layout that each had. Layers
+    keep their own layouts.
 
     `device` replaces every saved device. Without it, a GPU layer or table needs no GPU until it is
     used, and GPU weights go to the host, with a warning, where there is no GPU.
@@ -262,7 +267,7 @@ def load(
         made["weights"] = [_read_weights(file, array, plan) for array, plan in plans]
     with group.agreement():
         for layer, record in zip(made["layers"], contents["layers"], strict=True):
-            with _blaming(file, f"layer {layer.name!r}"):
+            with _blaming(file, f"layer {show(layer.name)}"):
                 layer.weights = [made["weights"][index] for index in record["weights"]]
                 if (dims := record["config"]["input_dims"]) is not None:
                     layer.setup(dims)

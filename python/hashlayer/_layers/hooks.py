@@ -8,12 +8,13 @@ from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
 from hashlayer._arrays.kind import DType, Shape
 from hashlayer._core import Layer
+from hashlayer._messages import show
 
 
 def _check_shape(layer: Layer, shape: Shape, dims: Shape | None, what: str) -> None:
     if dims is not None and (not shape or shape[1:] != dims):
         raise ValueError(
-            f"layer {layer.name!r} takes {what} of shape (samples, *{dims}), not {shape}: "
+            f"layer {show(layer.name)} takes {what} of shape (samples, *{dims}), not {shape}: "
             "reshape it, or call setup() again"
         )
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
-import math
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-import numpy as np
-
-from hashlayer._checks import device_kind
+from hashlayer._checks import check_json, device_kind
 from hashlayer._core import Layer, UniformHash, device_name
 from hashlayer._layers.base import checked_names
 from hashlayer._layers.projection import RandomProjection
+from hashlayer._messages import shorten, show
 
 L = TypeVar("L", bound=type[Layer])
 
@@ -34,10 +33,8 @@ def _full_name(family: str, dtype: str, layout: str, device: str) -> str:
     return f"{family}({_DTYPES[dtype]},{_LAYOUTS[layout]},{_DEVICES[device_kind(device)]})"
 
 
-def _forms() -> dict[str, tuple[str, str, str, str]]:
-    """Each full name's family, dtype, layout and device."""
-    forms = itertools.product(list(_classes), _DTYPES, _LAYOUTS, _DEVICES)
-    return {_full_name(*form): form for form in forms}
+# The dtype, layout and device of each form, by what follows the family in its full name.
+_FORMS = {_full_name("", *form): form for form in itertools.product(_DTYPES, _LAYOUTS, _DEVICES)}
 
 
 def _family_of(cls: type) -> str | None:
@@ -52,18 +49,20 @@ def register_layer(name: str) -> Callable[[L], L]:
     """
     if not isinstance(name, str):
         raise TypeError(
-            f"register_layer takes a name, as in @register_layer('a_layer'), not {name!r}"
+            f"register_layer takes a name, as in @register_layer('a_layer'), not {show(name)}"
         )
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", name):
-        raise ValueError(f"a layer's registered name must be like 'scale_layer', not {name!r}")
+        raise ValueError(f"a layer's registered name must be like 'scale_layer', not {show(name)}")
 
     def register(cls: L) -> L:
         if not (isinstance(cls, type) and issubclass(cls, Layer)) or cls is Layer:
-            raise TypeError(f"only a subclass of hashlayer.Layer can be registered, not {cls!r}")
+            raise TypeError(
+                f"only a subclass of hashlayer.Layer can be registered, not {show(cls)}"
+            )
         if (family := _family_of(cls)) is not None:
-            raise ValueError(f"{cls.__name__} is registered already, as {family!r}")
+            raise ValueError(f"{cls.__name__} is registered already, as {show(family)}")
         if _classes.setdefault(name, cls) is not cls:
-            raise ValueError(f"a layer is registered as {name!r} already: choose another name")
+            raise ValueError(f"a layer is registered as {show(name)} already: choose another name")
         return cls
 
     return register
@@ -71,7 +70,7 @@ def register_layer(name: str) -> Callable[[L], L]:
 
 def registered_layers() -> list[str]:
     """The type_name of every form of every registered layer, sorted."""
-    return sorted(_forms())
+    return sorted(family + form for family in list(_classes) for form in _FORMS)
 
 
 def type_name(layer: Layer) -> str:
@@ -89,22 +88,10 @@ def type_of(layer: Layer) -> str:
     return family.removesuffix("_layer").replace("_", " ") if family else type(layer).__name__
 
 
-def _plain(value: object, where: str) -> Any:
-    """A copy in JSON's own types. It refuses what JSON would alter, tuples aside."""
-    if isinstance(value, np.number | np.bool_):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{where} is {value}, which JSON cannot hold: give it as a str")
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list | tuple):
-        return [_plain(item, f"{where}[{i}]") for i, item in enumerate(value)]
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _plain(item, f"{where}[{key!r}]") for key, item in value.items()}
-    raise TypeError(
-        f"{where} must be ready for JSON (None, a bool, number or str, or a list of those or a "
-        f"dict with str keys), not {value!r:.60}; keep arrays in Weights"
-    )
+@functools.lru_cache(256)
+def _signature(cls: type[Layer]) -> inspect.Signature:
+    """Cached, since Python takes longer to find one than all the rest of a layer's config."""
+    return inspect.signature(cls)
 
 
 def _own_config(layer: Layer) -> dict[str, Any]:
@@ -116,15 +103,15 @@ def _own_config(layer: Layer) -> dict[str, Any]:
     if clash := _RESERVED & own.keys():
         raise ValueError(f"{who} must leave out {sorted(clash)}, which Layer saves itself")
     try:
-        own = _plain(own, who)
+        own = check_json(own, who)
     except RecursionError:
         raise ValueError(f"{who} holds itself, or is nested too deeply for JSON") from None
     try:
-        inspect.signature(cls).bind(**own, dtype=None, layout=None, device=None, name=None)
+        _signature(cls).bind(**own, dtype=None, layout=None, device=None, name=None)
     except TypeError as error:
         raise TypeError(
             f"{cls.__name__} could not be rebuilt, since its __init__ must take dtype, layout, "
-            f"device, name and what {who} returns, and need no more: {error}"
+            f"device, name and what {who} returns, and need no more: {shorten(error)}"
         ) from None
     return own
 
@@ -136,7 +123,7 @@ def to_config(layer: Layer) -> dict[str, Any]:
         "device": layer.device,
         "parents": checked_names(layer.parents, "parents"),
         "children": checked_names(layer.children, "children"),
-        "input_dims": _plain(layer.input_dims, "input_dims"),
+        "input_dims": check_json(layer.input_dims, "input_dims"),
         **_own_config(layer),
     }
 
@@ -151,14 +138,14 @@ def with_device(config: dict[str, Any], device: str) -> dict[str, Any]:
 def _find(type_name: object) -> tuple[str, str, str, str]:
     if not isinstance(type_name, str):
         raise TypeError(f"type_name must be a str, not {type(type_name).__name__}")
-    forms = _forms()
-    if (form := forms.get(type_name.replace(" ", ""))) is not None:
-        return form
+    family, parenthesis, rest = type_name.replace(" ", "").partition("(")
+    if family in _classes and (form := _FORMS.get(parenthesis + rest)):
+        return family, *form
     import difflib
 
-    (nearest,) = difflib.get_close_matches(type_name[:200], forms, 1, 0)
+    (nearest,) = difflib.get_close_matches(shorten(type_name), registered_layers(), 1, 0)
     raise ValueError(
-        f"no layer is registered as {type_name[:200]!r}; the nearest is {nearest!r}. If it is a "
+        f"no layer is registered as {show(type_name)}; the nearest is {show(nearest)}. If it is a "
         "layer of your own, import the module that registers it first"
     )
 
@@ -180,14 +167,18 @@ def create_layer(
     family, dtype, layout, kind = _find(type_name)
     device = kind if device is None else device_name(device)
     if device_kind(device) != kind:
-        raise ValueError(f"device={device!r} does not agree with {type_name!r}: use another form")
+        raise ValueError(
+            f"device={device!r} does not agree with {show(type_name)}: use another form"
+        )
     if clash := {"dtype", "layout"} & config.keys():
-        raise TypeError(f"{type_name!r} fixes the {' and '.join(sorted(clash))}: leave that out")
+        raise TypeError(
+            f"{show(type_name)} fixes the {' and '.join(sorted(clash))}: leave that out"
+        )
     layer = _classes[family](dtype=dtype, layout=layout, device=device, **config)
     if (layer.dtype.name, layer.layout, layer.device) != (dtype, layout, device):
         raise TypeError(
-            f"{type(layer).__name__} was asked for {type_name!r} but made {layer!r}: its __init__ "
-            "must pass dtype, layout and device on to Layer's"
+            f"{type(layer).__name__} was asked for {show(type_name)} but made {show(layer)}: "
+            "its __init__ must pass dtype, layout and device on to Layer's"
         )
     if parents is not None:
         layer.parents = parents
