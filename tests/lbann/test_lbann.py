@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import random
 import re
+import tracemalloc
 
 import pytest
 
@@ -181,6 +182,46 @@ def test_a_layer_pasted_with_its_wrapper_is_told_what_to_leave_out(text):
 def test_a_mistake_names_its_line(old, new, words, end, read):
     with pytest.raises(ValueError, match=f"model: line {line_of(TEXT, old)}: .*{words}"):
         read(TEXT.replace(old, new, 1).replace("\n", end))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model {}\nlayer {\nuniform_hash {} }",
+        "model {}\nlayer {\nuniform_hahs {} }",
+        "model {} trainer {\nlayer {\nuniform_hash {} } }",
+        "model { layer { relu {}\nlayer {\nuniform_hash {} } } }",
+        "model { layer { relu {\nuniform_hash {} } } }",
+        "model { layer {}\nuniform_hash {} }",
+        "model {}\nuniform_hash {}",
+    ],
+)
+def test_a_layer_that_is_out_of_place_is_not_passed_over(text, read):
+    with pytest.raises(ValueError, match=r'line 2: a uniform hash layer belongs in "model { layer'):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [("x", "x"), (" ", " "), ("\\\\", "\\"), ('\\303\\251\\"#', 'é"#')]
+)
+def test_a_long_string_or_blank_takes_a_few_times_its_size(written, meant, read):
+    count = 100_000 // len(written)
+    name, blank = f'name: "{written * count}"', " " * 50_000
+    text = f"model {{ layer {{ {name} {blank} uniform_hash {{}} }} }}".encode()
+    read("model {}")  # imports the code
+    tracemalloc.start()
+    try:
+        layers = read(text)
+        assert tracemalloc.get_traced_memory()[1] < 10 * len(text)
+    finally:
+        tracemalloc.stop()
+    assert list(layers) == [meant * count]
+
+
+def test_a_mistake_after_a_long_line_names_its_line(read):
+    long = "layer { relu { dims: [-1, 2.5e+3] } } " * 100
+    with pytest.raises(ValueError, match=r"line 3: .*="):
+        read(f"model {{\n{long}\n{long} dims: = {long}\n}}")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import os
 
 from hashlayer import _io
 from hashlayer._core import UniformHash
+from hashlayer._messages import shorten
 
 try:
     from google.protobuf import text_format
@@ -23,17 +24,17 @@ __all__ = ["from_proto", "from_prototext", "read_model", "to_proto", "to_protote
 
 
 def to_proto(layer: UniformHash) -> bytes:
-    """The layer as a binary `lbann_data.Layer` message."""
+    """Returns `layer` as a binary `lbann_data.Layer` message."""
     return _convert.to_message(layer).SerializeToString()
 
 
 def to_prototext(layer: UniformHash) -> str:
-    """The layer as a `lbann_data.Layer` message in protobuf's text format. It is all ASCII."""
+    """Returns `layer` as a `lbann_data.Layer` message in protobuf's text format, in ASCII."""
     return text_format.MessageToString(_convert.to_message(layer), as_utf8=False)
 
 
 def from_proto(data: bytes | bytearray | memoryview) -> UniformHash:
-    """The layer that a binary `lbann_data.Layer` message describes."""
+    """Returns the layer that `data`, a binary `lbann_data.Layer` message, describes."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(
             f"data must be bytes, not {type(data).__name__}: use from_prototext() for text, and "
@@ -43,7 +44,7 @@ def from_proto(data: bytes | bytearray | memoryview) -> UniformHash:
 
 
 def from_prototext(text: str | bytes) -> UniformHash:
-    """The layer that a `lbann_data.Layer` message in text format describes."""
+    """Returns the layer that `text` describes: the fields inside one `layer { ... }`."""
     if not isinstance(text, str | bytes):
         raise TypeError(
             f"text must be a str or bytes, not {type(text).__name__}: for a model file, "
@@ -53,14 +54,14 @@ def from_prototext(text: str | bytes) -> UniformHash:
 
 
 def read_model(path: _io.Path) -> dict[str, UniformHash]:
-    """The uniform hash layers of an LBANN model file, text or binary, by name and in its order.
+    """Returns the uniform hash layers of the LBANN model file at `path`, by name and in its order.
 
-    The other layers, and the rest of the file, need only be well formed.
+    The file may be text or binary. Its other layers, and the rest of it, need only be well formed.
     """
     name = os.fsdecode(path)
-    with open(name, "rb") as file:
+    with _io.naming(name), open(name, "rb") as file:
         data = file.read()
     try:
         return _convert.by_name((_binary if _binary.is_model(data) else _text).parse_model(data))
     except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+        raise ValueError(f"{shorten(name)}: {error}") from None

@@ -5,6 +5,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from hashlayer._messages import show
 from hashlayer.lbann import _schema
 
 _MODEL_TAG = b"\x12"
@@ -32,13 +33,13 @@ def _checked(layer: Any) -> Any:
     for field in UnknownFieldSet(layer):  # type: ignore[attr-defined]
         if field.field_number in known:
             raise ValueError(
-                f"layer {layer.name!r} is damaged: its {known[field.field_number].name} has the "
-                f"wrong wire type, {field.wire_type}"
+                f"layer {show(layer.name)} is damaged: its {known[field.field_number].name} has "
+                f"the wrong wire type, {field.wire_type}"
             )
         if field.field_number in _schema.LAYER_TYPES:
             raise ValueError(
-                f"expected a uniform hash layer and nothing else, but layer {layer.name!r} has "
-                f"field {field.field_number}, which is another type of layer"
+                f"expected a uniform hash layer and nothing else, but layer {show(layer.name)} "
+                f"has field {field.field_number}, which is another type of layer"
             )
     return layer
 

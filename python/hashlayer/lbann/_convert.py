@@ -5,6 +5,7 @@ from typing import Any
 
 from hashlayer._core import UniformHash
 from hashlayer._layers.base import checked_names
+from hashlayer._messages import show
 from hashlayer.lbann import _schema
 
 _DTYPES = {"DEFAULT_DATATYPE": "float32", "FLOAT": "float32", "DOUBLE": "float64"}
@@ -34,7 +35,7 @@ def _choice(message: Any, field: str, choices: dict[str, str], default: str) -> 
     value = getattr(message, field)
     if value and value.lower() not in choices:
         raise ValueError(
-            f"layer {message.name!r} has {field} {value!r}: expected "
+            f"layer {show(message.name)} has {field} {show(value)}: expected "
             f"{' or '.join(map(repr, choices))}, in any letter case"
         )
     return choices[value.lower()] if value else default
@@ -43,13 +44,13 @@ def _choice(message: Any, field: str, choices: dict[str, str], default: str) -> 
 def from_message(message: Any) -> UniformHash:
     if not message.HasField("uniform_hash"):
         raise ValueError(
-            f"expected a uniform hash layer, but layer {message.name!r} has no uniform_hash field; "
-            "for a whole model, use read_model()"
+            f"expected a uniform hash layer, but layer {show(message.name)} has no uniform_hash "
+            "field; for a whole model, use read_model()"
         )
     datatype = dict(enumerate(_schema.DATA_TYPES)).get(message.datatype, message.datatype)
     if datatype not in _DTYPES:
         raise ValueError(
-            f"layer {message.name!r} has datatype {datatype}, which hashlayer does not hash: "
+            f"layer {show(message.name)} has datatype {datatype}, which hashlayer does not hash: "
             "use FLOAT or DOUBLE"
         )
     layer = UniformHash(
@@ -72,5 +73,5 @@ def by_name(messages: Iterable[Any]) -> dict[str, UniformHash]:
         while not message.name and layer.name in given:
             layer = from_message(message)
         if layers.setdefault(layer.name, layer) is not layer:
-            raise ValueError(f"two uniform hash layers are named {layer.name!r}: rename one")
+            raise ValueError(f"two uniform hash layers are named {show(layer.name)}: rename one")
     return layers
