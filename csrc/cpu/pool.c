@@ -48,7 +48,7 @@ static bool do_piece(run *r)
         count = job->grain * (grains < 1 ? 1 : grains > MAX_GRAINS ? MAX_GRAINS : grains);
         count = count < left ? count : left;
     } while (!atomic_compare_exchange_weak(&r->next, &first, first + count));
-    job->task(job->context, first, count);
+    hl_job_do(job, first, count);
     return true;
 }
 

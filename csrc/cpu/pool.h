@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "cpu/float_mode.h"
+
 enum { HL_MAX_THREADS = 1024 };
 
 /* Does items [first, first + count) of a job. Several threads call it at once. */
@@ -23,6 +25,14 @@ typedef struct {
     int64_t grain; /* items worth waking a thread for: about 50 us. Pieces begin at multiples. */
     bool is_long;  /* even one grain takes long enough that the caller should release the GIL */
 } hl_job;
+
+/* Does a piece of a job on this thread, in the default floating-point mode. */
+static inline void hl_job_do(const hl_job *job, int64_t first, int64_t count)
+{
+    hl_float_mode own = hl_float_mode_enter();
+    job->task(job->context, first, count);
+    hl_float_mode_leave(own);
+}
 
 /*
  * Runs a job on the calling thread and up to `threads - 1` others; on fewer if they cannot be

@@ -1,4 +1,4 @@
-/* Back ends and threads. */
+/* Back ends, threads and the floating-point mode. */
 #include "python/cpu.h"
 
 #include <strings.h>
@@ -39,7 +39,7 @@ int hl_py_run(hl_py_state *state, const hl_job *job)
 {
     if (job->total <= job->grain && !job->is_long) {
         if (job->total > 0)
-            job->task(job->context, 0, job->total);
+            hl_job_do(job, 0, job->total);
         return 0;
     }
     int threads = hl_py_threads(state);
@@ -128,6 +128,17 @@ static PyObject *set_backend(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     return select_backend(name, "set_backend()") < 0 ? NULL : Py_NewRef(Py_None);
 }
 
+static PyObject *call_in_default_mode(PyObject *Py_UNUSED(module), PyObject *const *args,
+                                      Py_ssize_t nargs)
+{
+    if (nargs < 1)
+        return PyErr_Format(PyExc_TypeError, "call_in_default_mode() needs a function to call");
+    hl_float_mode own = hl_float_mode_enter();
+    PyObject *result = PyObject_Vectorcall(args[0], args + 1, nargs - 1, NULL);
+    hl_float_mode_leave(own);
+    return result;
+}
+
 static PyMethodDef functions[] = {
     {"backends", backends, METH_NOARGS,
      "backends($module, /)\n--\n\n"
@@ -146,6 +157,9 @@ static PyMethodDef functions[] = {
      "set_num_threads($module, /, n)\n--\n\n"
      "Sets the most threads that one call uses. None restores the default: HASHLAYER_NUM_THREADS,\n"
      "or else this process's share of the CPUs."},
+    {"call_in_default_mode", HL_PY_METHOD(call_in_default_mode), METH_FASTCALL,
+     "call_in_default_mode($module, function, /, *args)\n--\n\n"
+     "function(*args), with this thread rounding to nearest and keeping subnormal numbers."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -19,7 +19,7 @@ from typing import Any, ClassVar, NamedTuple, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hashlayer import _io
+from hashlayer import _core, _io
 from hashlayer._arrays import Native, to_host
 from hashlayer._checks import check_positive
 from hashlayer._distributed import stream
@@ -85,7 +85,7 @@ class Initializer:
 
     def _identity(self) -> str:
         """Short text that is the same for equal initializers, for ranks to compare."""
-        return repr(self)
+        return _core.call_in_default_mode(repr, self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Initializer):
@@ -124,7 +124,7 @@ def _real(value: Any, role: str, *, finite: bool = True) -> float:
 def _cast(values: ArrayLike, dtype: np.dtype[Any], role: str = "initial values") -> NDArray[Any]:
     try:
         with np.errstate(all="ignore", over="raise"):
-            return np.asarray(values, dtype)
+            return _core.call_in_default_mode(np.asarray, values, dtype)
     except FloatingPointError:
         raise OverflowError(f"{role} must fit {dtype}: use smaller numbers or float64") from None
 
@@ -265,7 +265,7 @@ class _Random(Initializer):
     def _filler(self, whole: _Whole) -> Callable[[range, range, Native], None]:
         """A function that writes some rows by some columns of the tensor, taken as a matrix."""
         table = RandomTable(f"{whole.seed}:{whole.name}", self._distribution, whole.dtype)
-        scaling = self._scaling(whole)
+        scaling = _core.call_in_default_mode(self._scaling, whole)
         return lambda rows, columns, out: table._fill(rows, columns, out, scaling)
 
 

@@ -1,11 +1,12 @@
 /*
  * The CPU core with no Python, for a machine that only an emulator offers. It reads raw input and
- * writes raw results.
+ * writes raw results. Its jobs start from a thread that rounds upwards, which must not show.
  *
  *   core values ITEMSIZE                          floats
  *   core table ITEMSIZE NORMAL ROW COLUMN COUNT   the key
  *   core ids WIDTH IS_TEXT                        int64s, or texts padded with zeros
  */
+#include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,9 @@ static hl_view floats(char *data, int64_t size, int64_t count)
 
 static int finish(hl_job job, size_t bytes)
 {
+    fesetround(FE_UPWARD);
     hl_pool_run(&job, 3, NULL);
-    return fwrite(out, 1, bytes, stdout) != bytes;
+    return fwrite(out, 1, bytes, stdout) != bytes || fegetround() != FE_UPWARD;
 }
 
 int main(int argc, char **argv)

@@ -53,9 +53,12 @@ int hl_py_ids_run(hl_py_ids *call, hl_id_chunk *chunks, int64_t chunk_count, int
     hl_job job = hl_id_job(&work);
     if (hl_py_run(call->state, &job) < 0)
         return -1;
+    hl_float_mode own = hl_float_mode_enter(); /* or a subnormal ID could be printed as 0.0 */
     hl_id_fault fault = hl_id_first_fault(&work);
     fault.position += first;
-    return fault.problem ? hl_py_ids_fault(call, fault) : 0;
+    int status = fault.problem ? hl_py_ids_fault(call, fault) : 0;
+    hl_float_mode_leave(own);
+    return status;
 }
 
 static PyObject *name_id(const hl_py_ids *call, int64_t position)

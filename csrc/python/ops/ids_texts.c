@@ -87,13 +87,19 @@ static int add_int(hl_py_texts *texts, PyObject *id)
     return status;
 }
 
-static int add_float(hl_py_texts *texts, double id, int width)
+static int add_float(hl_py_texts *texts, PyObject *object, int width)
 {
+    hl_float_mode own = hl_float_mode_enter(); /* or a subnormal ID could pass for 0 */
+    double id = width == 8 ? PyFloat_AS_DOUBLE(object) : PyArrayScalar_VAL(object, Float);
     int64_t integer;
     hl_id_problem problem = hl_float_to_integer(id, width, &integer);
+    int status;
     if (problem == HL_ID_MISSING)
-        return hl_py_add_missing(texts);
-    return problem ? fault(texts, problem, id) : add_64_bits(texts, integer, true);
+        status = hl_py_add_missing(texts);
+    else
+        status = problem ? fault(texts, problem, id) : add_64_bits(texts, integer, true);
+    hl_float_mode_leave(own);
+    return status;
 }
 
 static int add_uuid(hl_py_texts *texts, PyObject *id)
@@ -185,9 +191,9 @@ int hl_py_add_id(hl_py_texts *texts, PyObject *id)
     if (id == Py_None)
         return hl_py_add_missing(texts);
     if (PyFloat_Check(id))
-        return add_float(texts, PyFloat_AS_DOUBLE(id), 8);
+        return add_float(texts, id, 8);
     if (PyArray_IsScalar(id, Float))
-        return add_float(texts, PyArrayScalar_VAL(id, Float), 4);
+        return add_float(texts, id, 4);
     if (PyArray_IsScalar(id, Integer) && !PyArray_IsScalar(id, Timedelta))
         return add_converted(texts, PyNumber_Index(id));
     if (PyByteArray_Check(id))

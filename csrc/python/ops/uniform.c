@@ -32,7 +32,9 @@ PyObject *hl_py_uniform_hash(hl_py_state *state, PyObject *x, PyObject *out, int
 {
     if (PyFloat_CheckExact(x) && out == Py_None && (device == HL_AUTO || device == HL_HOST)) {
         double value = PyFloat_AS_DOUBLE(x);
+        hl_float_mode own = hl_float_mode_enter();
         hl_uniform_scalar.float64((char *)&value, (char *)&value, 1);
+        hl_float_mode_leave(own);
         return PyFloat_FromDouble(value);
     }
     if (!hl_py_is_native(state, x) || (out != Py_None && !hl_py_is_native(state, out)))

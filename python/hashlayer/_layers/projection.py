@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, SupportsIndex
 
@@ -16,8 +17,9 @@ from hashlayer._layers.base import Backprop
 from hashlayer._random.table import RandomTable, Scaling, check_ids, read_ids
 
 
+@functools.lru_cache(64)
 def scaling_for(dim: int) -> Scaling:
-    return Scaling(scale=1 / math.sqrt(dim))
+    return Scaling(scale=_core.call_in_default_mode(lambda: 1 / math.sqrt(dim)))
 
 
 def _window(matrix: Native, first: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Native:
