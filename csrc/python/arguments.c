@@ -27,7 +27,7 @@ int hl_py_parse(const hl_py_signature *signature, PyObject *const *args, Py_ssiz
         PyObject *keyword = PyTuple_GET_ITEM(kwnames, k);
         int i = find_parameter(signature, keyword);
         if (i < 0 || values[i]) {
-            PyErr_Format(PyExc_TypeError, "%s() got %s argument %R", function,
+            hl_py_refuse(PyExc_TypeError, "%s() got %s argument %R", function,
                          i < 0 ? "an unexpected keyword" : "multiple values for", keyword);
             return -1;
         }
@@ -51,7 +51,7 @@ PyObject *hl_py_tuple(const int64_t *values, int count)
 int hl_py_numbers(PyObject *tuple, int64_t *numbers)
 {
     if (!PyTuple_Check(tuple) || PyTuple_GET_SIZE(tuple) > HL_MAX_DIMS) {
-        PyErr_Format(PyExc_ValueError, "expected a tuple of at most %d ints, not %R", HL_MAX_DIMS,
+        hl_py_refuse(PyExc_ValueError, "expected a tuple of at most %d ints, not %R", HL_MAX_DIMS,
                      tuple);
         return -1;
     }

@@ -1,4 +1,4 @@
-/* The only way from C to the package's Python half. */
+/* The only way from C to the package's Python half, but for hl_py_refuse(). */
 #ifndef HL_PYTHON_CALLBACKS_H
 #define HL_PYTHON_CALLBACKS_H
 

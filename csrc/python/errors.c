@@ -1,10 +1,31 @@
-/* From a GPU's status to an exception that names the cause and the remedy. */
+/* Exceptions that name the cause and the remedy: for a bad argument, and for a GPU's status. */
 #include "python/gpu.h"
 
 #define OR_CPU "; or compute on the CPU with device='cpu'"
 
 /* The oldest architectures that the kernels, and CUDA 13, can be compiled for. */
 enum { OLDEST_ARCHITECTURE = 70, OLDEST_OF_CUDA_13 = 75 };
+
+enum { LONGEST_MESSAGE = 600 };
+
+/* This imports its helper itself: a callback needs the module's state, which most callers lack. */
+PyObject *hl_py_refuse(PyObject *type, const char *format, ...)
+{
+    PyErr_Clear(); /* no Python code may run while an exception is set */
+    va_list values;
+    va_start(values, format);
+    PyObject *whole = PyUnicode_FromFormatV(format, values);
+    va_end(values);
+    PyObject *messages = whole ? PyImport_ImportModule("hashlayer._messages") : NULL;
+    PyObject *safe =
+        messages ? PyObject_CallMethod(messages, "shorten", "Oi", whole, LONGEST_MESSAGE) : NULL;
+    if (safe)
+        PyErr_SetObject(type, safe);
+    Py_XDECREF(safe);
+    Py_XDECREF(messages);
+    Py_XDECREF(whole);
+    return NULL;
+}
 
 static void raise_no_image(PyObject *error, hl_gpu_status status, int device)
 {

@@ -31,7 +31,7 @@ static int parse_device_name(PyObject *name, int *device)
     }
     if (*device != HL_AUTO)
         return 0;
-    PyErr_Format(PyExc_ValueError, "device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not %R",
+    hl_py_refuse(PyExc_ValueError, "device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not %R",
                  name);
     return -1;
 }

@@ -59,6 +59,12 @@ int hl_py_add_type(PyObject *module, PyType_Spec *spec, hl_py_object slot);
 /* Calls a function of hashlayer._callbacks. `format` is Py_BuildValue's, and describes a tuple. */
 PyObject *hl_py_call(hl_py_state *state, hl_callback callback, const char *format, ...);
 
+/*
+ * PyErr_Format for a message that quotes the user's text or objects, as with %R, %S or %U. The
+ * message is escaped, and a long one loses its middle. Returns NULL.
+ */
+PyObject *hl_py_refuse(PyObject *type, const char *format, ...);
+
 /* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
 typedef struct {
     const char *function;

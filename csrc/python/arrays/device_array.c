@@ -7,7 +7,7 @@ static int check_dtype(PyArray_Descr *dtype)
     if (PyDataType_ISNUMBER(dtype) && !PyDataType_ISCOMPLEX(dtype) &&
         PyDataType_ISNOTSWAPPED(dtype) && PyDataType_ELSIZE(dtype) <= 8)
         return 0;
-    PyErr_Format(PyExc_TypeError, "a GPU array must hold bools, integers or floats, not %S", dtype);
+    hl_py_refuse(PyExc_TypeError, "a GPU array must hold bools, integers or floats, not %S", dtype);
     return -1;
 }
 

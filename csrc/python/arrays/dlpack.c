@@ -102,7 +102,7 @@ static int parse_pair(PyObject *pair, const char *name, int *first, int *second)
         return 0;
     if (PyTuple_Check(pair) && PyTuple_GET_SIZE(pair) == 2)
         return PyArg_ParseTuple(pair, "ii", first, second) ? 0 : -1;
-    PyErr_Format(PyExc_TypeError, "%s must be None or a tuple of two ints, not %R", name, pair);
+    hl_py_refuse(PyExc_TypeError, "%s must be None or a tuple of two ints, not %R", name, pair);
     return -1;
 }
 
@@ -111,7 +111,7 @@ static int check_stream(PyObject *stream)
 {
     long long handle = stream == Py_None ? HL_LEGACY_STREAM : PyLong_AsLongLong(stream);
     if (handle == 0 || handle < -1)
-        PyErr_Format(PyExc_ValueError, "stream must be None, -1 or positive, not %R", stream);
+        hl_py_refuse(PyExc_ValueError, "stream must be None, -1 or positive, not %R", stream);
     return PyErr_Occurred() ? -1 : 0;
 }
 
@@ -132,7 +132,7 @@ PyObject *hl_py_export_dlpack(PyObject *self, PyObject *args, PyObject *kwargs)
 
     bool to_host = type == HL_DL_CPU;
     if (to_host ? copy == Py_False : type != HL_DL_CUDA || ordinal != array.view.place)
-        return PyErr_Format(PyExc_BufferError,
+        return hl_py_refuse(PyExc_BufferError,
                             "an array on cuda:%d can be exported there, or as a copy to the CPU, "
                             "but not to dl_device=%R with copy=%R",
                             array.view.place, device, copy);
@@ -229,7 +229,7 @@ static PyObject *from_dlpack(PyObject *module, PyObject *capsule)
 {
     bool versioned = PyCapsule_IsValid(capsule, VERSIONED);
     if (!versioned && !PyCapsule_IsValid(capsule, LEGACY))
-        return PyErr_Format(PyExc_TypeError, "__dlpack__() must return an unused capsule, not %R",
+        return hl_py_refuse(PyExc_TypeError, "__dlpack__() must return an unused capsule, not %R",
                             capsule);
     /* The tensor moves to a capsule of ours, which calls the deleter once, whatever follows. */
     const char *name = versioned ? VERSIONED : LEGACY;

@@ -54,7 +54,7 @@ int hl_py_check_shape(const hl_view *out, const hl_view *like)
     PyObject *expected = hl_py_tuple(like->shape, like->ndim);
     PyObject *found = expected ? hl_py_tuple(out->shape, out->ndim) : NULL;
     if (found)
-        PyErr_Format(PyExc_ValueError, "out must have shape %R, not %R", expected, found);
+        hl_py_refuse(PyExc_ValueError, "out must have shape %R, not %R", expected, found);
     Py_XDECREF(expected);
     Py_XDECREF(found);
     return -1;
@@ -64,7 +64,7 @@ int hl_py_check_dtype(const hl_py_array *out, const hl_py_array *like)
 {
     if (out->view.kind == like->view.kind && out->view.itemsize == like->view.itemsize)
         return 0;
-    PyErr_Format(PyExc_TypeError, "out must have dtype %S, not %S", like->dtype, out->dtype);
+    hl_py_refuse(PyExc_TypeError, "out must have dtype %S, not %S", like->dtype, out->dtype);
     return -1;
 }
 

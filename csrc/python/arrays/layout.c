@@ -21,7 +21,7 @@ static bool read_range(PyObject *object, hl_range *range)
         !read_field(object, "step", &range->step))
         return false;
     if (range->start < 0 || range->step < 1) {
-        PyErr_Format(PyExc_ValueError, "a patch needs start >= 0 and step >= 1, not %R", object);
+        hl_py_refuse(PyExc_ValueError, "a patch needs start >= 0 and step >= 1, not %R", object);
         return false;
     }
     return true;
@@ -34,7 +34,7 @@ static int read_patch(PyObject *object, void *address)
     if (!PyTuple_Check(object) || PyTuple_GET_SIZE(object) != 2 ||
         !PyRange_Check(PyTuple_GET_ITEM(object, 0)) ||
         !PyRange_Check(PyTuple_GET_ITEM(object, 1))) {
-        PyErr_Format(PyExc_TypeError, "a patch must be a tuple of two ranges, not %R", object);
+        hl_py_refuse(PyExc_TypeError, "a patch must be a tuple of two ranges, not %R", object);
         return 0;
     }
     return read_range(PyTuple_GET_ITEM(object, 0), &patch->rows) &&
@@ -64,7 +64,7 @@ static PyObject *shard_patch(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "LLiii:shard_patch", &samples, &features, &ranks, &height, &rank))
         return NULL;
     if (samples < 0 || features < 0 || height < 1 || rank < 0 || rank >= ranks || ranks % height)
-        return PyErr_Format(PyExc_ValueError, "there is no shard for %R", args);
+        return hl_py_refuse(PyExc_ValueError, "there is no shard for %R", args);
     return new_patch(hl_patch_of_rank(samples, features, ranks, height, rank));
 }
 

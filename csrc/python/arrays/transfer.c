@@ -112,7 +112,7 @@ static PyObject *device_empty(PyObject *module, PyObject *args)
         hl_py_parse_device(name, &device) < 0 || hl_py_choose_device(state, HL_HOST, &device) < 0)
         return NULL;
     if (device == HL_HOST)
-        return PyErr_Format(PyExc_ValueError, "a DeviceArray needs a GPU such as 'cuda', not %R",
+        return hl_py_refuse(PyExc_ValueError, "a DeviceArray needs a GPU such as 'cuda', not %R",
                             name);
     int ndim = hl_py_numbers(lengths, shape);
     return ndim < 0 ? NULL : hl_device_array_new(state, ndim, shape, dtype, device);
@@ -125,7 +125,7 @@ static int parse_strides(PyObject *strides, int64_t unit, hl_view *view)
         return 0;
     int count = hl_py_numbers(strides, view->strides);
     if (count >= 0 && count != view->ndim)
-        PyErr_Format(PyExc_ValueError, "%d dimensions cannot have strides %R", view->ndim, strides);
+        hl_py_refuse(PyExc_ValueError, "%d dimensions cannot have strides %R", view->ndim, strides);
     for (int d = 0; d < count; d++)
         view->strides[d] = (int64_t)((uint64_t)view->strides[d] * unit);
     return count == view->ndim ? 0 : -1;

@@ -20,7 +20,7 @@ static int add_mode(PyObject *name, hl_modes *modes)
             return 0;
         }
     }
-    PyErr_Format(PyExc_ValueError,
+    hl_py_refuse(PyExc_ValueError,
                  "a mode must be one of ('min', 'max', 'sum', 'mean', 'std', 'argmin', 'argmax', "
                  "'gather'), not %R",
                  name);

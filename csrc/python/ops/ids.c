@@ -29,7 +29,7 @@ static int begin(PyObject *module, PyObject *rule, int masking, hl_py_ids *call)
     call->rule.bound = bound;
     if (function < 0 || function >= HL_ID_FUNCTION_COUNT ||
         !is_sound(&call->rule, PyBytes_GET_SIZE(thresholds), labels)) {
-        PyErr_Format(PyExc_ValueError, "%R is not a rule for hashing IDs", rule);
+        hl_py_refuse(PyExc_ValueError, "%R is not a rule for hashing IDs", rule);
         return -1;
     }
     hl_id_prefix_init(&call->rule.prefix,
@@ -150,7 +150,7 @@ static int hash_array(hl_py_ids *call, hl_py_array *ids, PyObject *masked)
 {
     int kind = kind_of(ids);
     if (kind < 0) {
-        PyErr_Format(PyExc_TypeError,
+        hl_py_refuse(PyExc_TypeError,
                      "IDs must be integers, strings, bytes, UUIDs or whole float32 or float64, not "
                      "%S: convert them to the text that your other systems hash",
                      ids->dtype);
@@ -204,7 +204,7 @@ static PyObject *hash_arrow_ids(PyObject *module, PyObject *args)
 static int check_tensors(const hl_py_ids *call, const hl_py_array *ids, const hl_py_array *out)
 {
     if (!PyTypeNum_ISINTEGER(ids->dtype->type_num)) {
-        PyErr_Format(PyExc_TypeError, "ids must hold integers, not %S", ids->dtype);
+        hl_py_refuse(PyExc_TypeError, "ids must hold integers, not %S", ids->dtype);
         return -1;
     }
     int64_t size = hl_id_result_size(call->rule.function), bytes;

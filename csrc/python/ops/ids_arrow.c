@@ -26,7 +26,7 @@ static int check_schema(const hl_arrow_schema *schema)
     hl_text name = extension.data ? extension : (hl_text){format, (int64_t)strlen(format)};
     PyObject *text = PyUnicode_DecodeUTF8(name.data, name.size, "replace");
     if (text)
-        PyErr_Format(PyExc_TypeError,
+        hl_py_refuse(PyExc_TypeError,
                      "Arrow IDs must be integers, strings, binary, UUIDs, decimals of scale 0, "
                      "whole floats or a dictionary of those, not %s %R: cast the column",
                      extension.data ? "the extension type" : "the type with format", text);
@@ -62,7 +62,7 @@ static int hash_arrays(hl_py_ids *call, const hl_arrow_schema *schema, const hl_
 static int stream_failed(hl_arrow_stream *stream, int code)
 {
     const char *reason = stream->get_last_error(stream);
-    PyErr_Format(PyExc_OSError, "the Arrow stream of IDs failed: %s",
+    hl_py_refuse(PyExc_OSError, "the Arrow stream of IDs failed: %s",
                  reason ? reason : strerror(code));
     return -1;
 }
@@ -123,7 +123,7 @@ static void *open_capsule(PyObject *capsule, const char *name)
 {
     if (PyCapsule_IsValid(capsule, name))
         return PyCapsule_GetPointer(capsule, name);
-    return PyErr_Format(PyExc_TypeError, "expected a capsule named '%s', not %R", name, capsule);
+    return hl_py_refuse(PyExc_TypeError, "expected a capsule named '%s', not %R", name, capsule);
 }
 
 int hl_py_hash_arrow(hl_py_ids *call, PyObject *schema_capsule, PyObject *data)
