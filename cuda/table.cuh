@@ -23,25 +23,39 @@ template <bool dense> HL_INLINE uint64_t hl_table_row(const hl_table_args &args,
     return hl_read_integer(id, args.id_size, args.id_is_signed);
 }
 
-// Entry i of a digest. Indexing by a variable would move the digest to local memory.
-template <typename Real> HL_INLINE Real hl_uniform_entry(const hl_lanes d[4], unsigned i)
+// Word i of a digest. Indexing by a variable would move the digest to local memory.
+template <int size> HL_INLINE auto hl_digest_word(const hl_lanes d[4], unsigned i)
 {
-    if constexpr (sizeof(Real) == 4)
-        return hl_uniform_floats(i == 0 ? d[0] : i == 1 ? d[1] : i == 2 ? d[2] : d[3]);
+    if constexpr (size == 4)
+        return i == 0 ? d[0] : i == 1 ? d[1] : i == 2 ? d[2] : d[3];
     else
-        return hl_uniform_doubles(uint64_t(i ? d[3] : d[1]) << 32 | (i ? d[2] : d[0]));
+        return uint64_t(i ? d[3] : d[1]) << 32 | (i ? d[2] : d[0]);
 }
 
-// Makes the table's entries from `ways` uniform ones.
+// Makes the table's entries from `ways` words of a digest, starting with word `first`.
 template <bool normal, int ways, typename Real>
-HL_INLINE void hl_table_finish(const hl_table_args &args, Real t[])
+HL_INLINE void hl_table_finish(const hl_table_args &args, const hl_lanes d[4], unsigned first,
+                               Real t[])
 {
+    const hl_truncation cut = args.truncation;
+    const bool truncated = normal && cut.count != 0;
+    HL_EACH_WAY (ways) {
+        const auto word = hl_digest_word<sizeof(Real)>(d, first + way);
+        if constexpr (sizeof(Real) == 4)
+            t[way] = hl_uniform_floats(truncated ? hl_truncate_word(&cut, word) : word);
+        else
+            t[way] = hl_uniform_doubles(truncated ? hl_truncate_long(&cut, word) : word);
+    }
     if constexpr (normal && sizeof(Real) == 4)
         hl_normal_floats(ways, t);
     else if constexpr (normal)
         hl_normal_doubles(ways, t);
     HL_EACH_WAY (ways)
         t[way] = fmin(Real(args.offset) + Real(args.scale) * t[way], Real(args.cap));
+    if (truncated) {
+        HL_EACH_WAY (ways)
+            t[way] = HL_CLAMP(t[way], Real(cut.low), Real(cut.high));
+    }
 }
 
 // Finishes all of a digest's entries together.
@@ -50,9 +64,7 @@ HL_INLINE hl_packet<Real> hl_table_packet(const hl_table_args &args, const hl_la
 {
     constexpr int width = 16 / sizeof(Real);
     hl_packet<Real> packet;
-    HL_EACH_WAY (width)
-        packet.entries[way] = hl_uniform_entry<Real>(d, way);
-    hl_table_finish<normal, width>(args, packet.entries);
+    hl_table_finish<normal, width>(args, d, 0, packet.entries);
     return packet;
 }
 
@@ -81,8 +93,8 @@ HL_INLINE void hl_table_store_strided(const hl_table_args &args, int64_t row, in
     int64_t entry = row * args.columns + column;
     for (unsigned word = unsigned(first + column * step); wanted > 0;
          wanted--, word += unsigned(step)) {
-        Real t = hl_uniform_entry<Real>(d, word % width);
-        hl_table_finish<normal, 1>(args, &t);
+        Real t;
+        hl_table_finish<normal, 1>(args, d, word % width, &t);
         hl_entry<Real>(args.out, entry++) = t;
     }
 }

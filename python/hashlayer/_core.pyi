@@ -253,7 +253,7 @@ def copy_patch(
 def table_fill(
     key: bytes,
     normal: bool,
-    scaling: tuple[float, float, float],
+    scaling: tuple[float, float, float, tuple[int, int, float, float]],
     ids: Any,
     rows: tuple[int, int],
     columns: tuple[int, int, int],
@@ -261,6 +261,9 @@ def table_fill(
     device: str,
     /,
 ) -> None: ...
+def truncate_normal(
+    itemsize: int, mean: float, std: float, low: float, high: float, /
+) -> tuple[int, int]: ...
 
 # IDs
 

@@ -25,7 +25,7 @@ from hashlayer._checks import check_positive
 from hashlayer._distributed import stream
 from hashlayer._distributed.placement import Placement
 from hashlayer._io import npy
-from hashlayer._random.table import RandomTable, Scaling
+from hashlayer._random.table import RandomTable, Scaling, Truncation
 
 __all__ = [
     "Constant",
@@ -38,6 +38,7 @@ __all__ = [
     "LeCunUniform",
     "Normal",
     "NumpyFile",
+    "TruncatedNormal",
     "Uniform",
     "Values",
 ]
@@ -55,6 +56,8 @@ class _Whole(NamedTuple):
 class Initializer:
     """The type of this module's initializers. They are immutable, and compare by value."""
 
+    _unbounded: ClassVar[tuple[str, ...]] = ()  # fields that may hold what JSON has no number for
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if _TYPES.get(cls.__name__) is not cls:
             raise TypeError(
@@ -64,7 +67,10 @@ class Initializer:
         return super().__new__(cls)
 
     def _arguments(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)  # type: ignore[call-overload]
+        fields = dataclasses.asdict(self)  # type: ignore[call-overload]
+        return fields | {
+            role: str(fields[role]) for role in self._unbounded if not math.isfinite(fields[role])
+        }
 
     def _config(self) -> dict[str, Any]:
         """What `_from_config` rebuilds the initializer from. It is ready for strict JSON."""
@@ -72,7 +78,12 @@ class Initializer:
 
     @classmethod
     def _rebuild(cls, /, **arguments: Any) -> Initializer:
-        return cls(**arguments)
+        spelled = {
+            role: float(arguments[role])
+            for role in cls._unbounded
+            if arguments.get(role) in ("inf", "-inf", "nan")
+        }
+        return cls(**arguments | spelled)
 
     @staticmethod
     def _from_config(config: Mapping[str, Any]) -> Initializer:
@@ -121,6 +132,15 @@ def _real(value: Any, role: str, *, finite: bool = True) -> float:
     return float(value)
 
 
+def _interval(low: Any, high: Any, *, finite: bool) -> dict[str, float]:
+    low, high = _real(low, "low", finite=finite), _real(high, "high", finite=finite)
+    if not low < high:
+        raise ValueError(
+            f"low must be below high, but they are {low} and {high}; for one value, use Constant"
+        )
+    return {"low": low, "high": high}
+
+
 def _cast(values: ArrayLike, dtype: np.dtype[Any], role: str = "initial values") -> NDArray[Any]:
     try:
         with np.errstate(all="ignore", over="raise"):
@@ -158,18 +178,10 @@ class Constant(_Given):
     """Every entry is `value`."""
 
     value: float = 0.0
+    _unbounded = ("value",)
 
     def __post_init__(self) -> None:
         self._settle(value=_real(self.value, "value", finite=False))
-
-    def _arguments(self) -> dict[str, Any]:
-        return {"value": self.value if math.isfinite(self.value) else str(self.value)}
-
-    @classmethod
-    def _rebuild(cls, /, **arguments: Any) -> Initializer:
-        if arguments.get("value") in ("inf", "-inf", "nan"):
-            arguments["value"] = float(arguments["value"])
-        return cls(**arguments)
 
     def _array(self, whole: _Whole) -> NDArray[Any]:
         return np.broadcast_to(_cast(self.value, whole.dtype, "value"), whole.shape)
@@ -279,12 +291,7 @@ class Uniform(_Random):
     _distribution = "uniform"
 
     def __post_init__(self) -> None:
-        self._settle(low=_real(self.low, "low"), high=_real(self.high, "high"))
-        if not self.low < self.high:
-            raise ValueError(
-                f"low must be below high, but they are {self.low} and {self.high}; "
-                "for one value, use Constant"
-            )
+        self._settle(**_interval(self.low, self.high, finite=True))
         if math.isinf(self.high - self.low):
             raise OverflowError("high - low must fit float64: use a narrower range")
 
@@ -316,6 +323,39 @@ class Normal(_Random):
 
     def _scaling(self, whole: _Whole) -> Scaling:
         return Scaling(*_cast((self.mean, self.std), whole.dtype, "mean and std").tolist())
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class TruncatedNormal(_Random):
+    """A normal of the given `mean` and `std`, restricted to the values from `low` to `high`.
+
+    As in PyTorch, the bounds are values and not multiples of `std`, so a cut at two standard
+    deviations is TruncatedNormal(0, 0.02, -0.04, 0.04). A bound may be infinite.
+    """
+
+    mean: float = 0.0
+    std: float = 1.0
+    low: float = -2.0
+    high: float = 2.0
+    _distribution = "normal"
+    _unbounded = ("low", "high")
+
+    def __post_init__(self) -> None:
+        self._settle(**vars(Normal(self.mean, self.std)))
+        self._settle(**_interval(self.low, self.high, finite=False))
+
+    def _scaling(self, whole: _Whole) -> Scaling:
+        mean, std, *_ = Normal(self.mean, self.std)._scaling(whole)
+        with np.errstate(all="ignore"):  # a bound beyond the dtype's range is an infinite one
+            low, high = np.array((self.low, self.high), whole.dtype).tolist()
+        first, size = _core.truncate_normal(whole.dtype.itemsize, mean, std, low, high)
+        if not size:
+            raise ValueError(
+                f"a {whole.dtype} normal of mean {self.mean} and std {self.std} has no value from "
+                f"{self.low} to {self.high}: move low and high apart, or nearer to the mean"
+            )
+        return Scaling(mean, std, truncation=Truncation(first, size, low, high))
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,13 +85,14 @@ def ids(function, value, prefix):
     return Case("hl_ids_integers", parameter, {"md5": 16, "sample": 1}.get(function, 8), value)
 
 
-def table(size, distribution, layout):
+def table(size, distribution, layout, truncated=False):
     """A block whose rows have a digest for each thread."""
     full = BLOCK * 16 // size
     count, step = {"packed": (full, 1), "dense": (full - 1, 1), "strided": (BLOCK, 4)}[layout]
     parameter = struct.pack("16x3d4Q", 0, 1, 9, 0, 1, 0, step)
     parameter += struct.pack("3q2i", EACH, count, BLOCK, 0, 0)
     parameter += strided(0) + strided(OUT, (EACH * count, size))
+    parameter += struct.pack("2Q2d", 0, 2**23 if truncated else 0, -9, 0)
     return Case(f"hl_table_{layout}_{distribution}{8 * size}", parameter, size)
 
 
@@ -114,6 +115,7 @@ def cases():
             yield name, table(size, distribution, "packed")
             yield f"{name}, odd width", table(size, distribution, "dense")
             yield f"{name}, every 4th column", table(size, distribution, "strided")
+        yield f"float{8 * size} truncated normal", table(size, "normal", "packed", truncated=True)
 
 
 def compile_cubin(source, architecture, *flags):

@@ -42,8 +42,13 @@ int main(int argc, char **argv)
         return finish(hl_uniform_op.job(&work, (const hl_view *[]){&from, &to}), count * size);
     }
     if (strcmp(argv[1], "table") == 0) {
-        hl_table_work work = {
-            .block = {{0}, numbers[1], 0, 1, INFINITY, numbers[2], 1, numbers[3], 1, numbers[4]}};
+        hl_table_work work = {.block = {.normal = numbers[1],
+                                        .scale = 1,
+                                        .cap = INFINITY,
+                                        .first_row = numbers[2],
+                                        .first_column = numbers[3],
+                                        .column_step = 1,
+                                        .columns = numbers[4]}};
         memcpy(work.block.key, in, sizeof work.block.key);
         hl_view to = floats(out, size, numbers[4]);
         return finish(hl_table_op.job(&work, (const hl_view *[]){NULL, &to}), numbers[4] * size);

@@ -65,6 +65,9 @@ def _plain(function, *arguments):
 RANDOM = {
     hl.init.Uniform(-0.1, 0.7): _plain(reference.init_uniform, -0.1, 0.7),
     hl.init.Normal(0.3, 0.02): _plain(reference.init_normal, 0.3, 0.02),
+    hl.init.TruncatedNormal(0.1, 0.5, -0.3, 1): _plain(
+        reference.init_truncated_normal, 0.1, 0.5, -0.3, 1
+    ),
     hl.init.GlorotUniform(): _scaled("glorot", "uniform"),
     hl.init.GlorotNormal(): _scaled("glorot", "normal"),
     hl.init.HeUniform(): _scaled("he", "uniform"),

@@ -3,6 +3,7 @@
 #define HL_OPS_TABLE_ARGUMENTS_H
 
 #include "gpu/arguments.h"
+#include "hash/truncated.h"
 
 typedef struct {
     uint32_t key[4];
@@ -11,6 +12,7 @@ typedef struct {
     int64_t rows, columns, digests; /* the last two in each row */
     int32_t id_size, id_is_signed;  /* with a size of 0, rows follow first_row and row_step */
     hl_strided ids, out;
+    hl_truncation truncation;
 } hl_table_args;
 
 /* How a block meets its digests and its array. The first two need IDs of one dimension at most. */

@@ -10,7 +10,4 @@ HL_INLINE void interleave(hl_lanes a, hl_lanes b, hl_lanes merged[2])
 
 #include "ops/table/body.h"
 
-void hl_table_fill_avx2(void *work, int64_t first, int64_t count)
-{
-    fill(work, first, count);
-}
+const hl_table_backend hl_table_avx2 = {fill, hash, shorts};

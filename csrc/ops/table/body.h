@@ -1,7 +1,8 @@
 /*
  * The kernel, for whichever lanes are defined. A chunk goes through up to three stages without
- * leaving the first-level cache: hash it into uniform entries, pick the ones that are wanted, and
- * finish those by making them normal and scaling them.
+ * leaving the first-level cache: hash it, pick the words that are wanted, and finish those as
+ * entries. Plain uniform entries that need no picking go straight from the first stage to the
+ * array.
  */
 #include <math.h>
 
@@ -15,13 +16,31 @@ HL_INLINE int64_t columns_before(const hl_table_block *block, int size, int64_t 
                                    digest);
 }
 
-/* Moves the wanted entries to the front, and counts them. */
-HL_INLINE int64_t pick(const hl_table_work *work, int size, const chunk *c)
+HL_INLINE int64_t first_entry(const hl_table_block *block, int size, const chunk *c)
+{
+    return c->row * block->columns + columns_before(block, size, c->digest);
+}
+
+HL_INLINE bool uses_every_word(const hl_table_block *block, int size)
+{
+    return hl_table_uses_every_word(size, block->first_column, block->column_step, block->columns);
+}
+
+/* Moves the wanted words to the front, and counts them. */
+HL_INLINE int64_t pick(const hl_table_work *work, int size, const chunk *c, char *words)
 {
     const hl_table_block *block = &work->block;
     const uint64_t step = block->column_step, width = hl_table_width(size);
-    char *to = c->entries;
-    const char *from = c->entries;
+    char *to = words;
+    const char *from = words;
+    if (uses_every_word(block, size))
+        return c->count * hl_table_width(size);
+    if (block->columns == 1 || step % width == 0) { /* every digest gives the same one word */
+        from += block->first_column % width * size;
+        for (int64_t i = 0, count = c->count; i < count; i++)
+            memmove(to + i * size, from + 16 * i, size);
+        return c->count;
+    }
     for (int64_t left = c->count, digest = c->digest; left > 0; digest = 0) {
         int64_t run = smaller(left, work->digests - digest);
         int64_t skipped = columns_before(block, size, digest);
@@ -39,7 +58,7 @@ HL_INLINE int64_t pick(const hl_table_work *work, int size, const chunk *c)
         from += 16 * run;
         left -= run;
     }
-    return (to - c->entries) / size;
+    return (to - words) / size;
 }
 
 /* A block's offset, scale and cap in every lane, in its dtype. */
@@ -58,7 +77,7 @@ HL_INLINE void finish_floats(bool normal, scaling by, const char *from, char *to
     const int ways = HL_NORMAL_MAX_WAYS;
     hl_floats t[HL_NORMAL_MAX_WAYS], offset = (hl_floats)by.offset, cap = (hl_floats)by.cap;
     HL_EACH_WAY (ways)
-        t[way] = (hl_floats)hl_load(from + way * sizeof *t);
+        t[way] = hl_uniform_floats(hl_load(from + way * sizeof *t));
     if (normal)
         hl_normal_floats(ways, t);
     HL_EACH_WAY (ways)
@@ -71,7 +90,7 @@ HL_INLINE void finish_doubles(bool normal, scaling by, const char *from, char *t
     const int ways = HL_NORMAL_MAX_WAYS;
     hl_doubles t[HL_NORMAL_MAX_WAYS], offset = (hl_doubles)by.offset, cap = (hl_doubles)by.cap;
     HL_EACH_WAY (ways)
-        t[way] = (hl_doubles)hl_load(from + way * sizeof *t);
+        t[way] = hl_uniform_doubles((hl_longs)hl_load(from + way * sizeof *t));
     if (normal)
         hl_normal_doubles(ways, t);
     HL_EACH_WAY (ways)
@@ -97,44 +116,87 @@ HL_INLINE void finish(const hl_table_block *block, int size, const char *from, c
     memcpy(to + bytes - bytes % STRIP, last, bytes % STRIP);
 }
 
+/* Replaces each `x` of an array, which may have any alignment. The compiler vectorises this. */
+#define MAP(type, x, array, count, replacement)                                                    \
+    for (int64_t i = 0; i < (count); i++) {                                                        \
+        type x;                                                                                    \
+        memcpy(&(x), (array) + i * sizeof(x), sizeof(x));                                          \
+        (x) = (replacement);                                                                       \
+        memcpy((array) + i * sizeof(x), &(x), sizeof(x));                                          \
+    }
+
+HL_INLINE void truncate_words(hl_truncation cut, int size, char *words, int64_t count)
+{
+    if (size == 4)
+        MAP(uint32_t, word, words, count, hl_truncate_word(&cut, word))
+    else
+        MAP(uint64_t, word, words, count, hl_truncate_long(&cut, word))
+}
+
+HL_INLINE void clamp_entries(hl_truncation cut, int size, char *entries, int64_t count)
+{
+    if (size == 4)
+        MAP(float, x, entries, count, HL_CLAMP(x, (float)cut.low, (float)cut.high))
+    else
+        MAP(double, x, entries, count, HL_CLAMP(x, cut.low, cut.high))
+}
+
 HL_INLINE void fill_as(const hl_table_work *work, int size, int64_t first, int64_t count)
 {
     const hl_table_block *block = &work->block;
-    const bool by_vectors = has_whole_vectors(work, size);
-    const bool picks =
-        !hl_table_uses_every_word(size, block->first_column, block->column_step, block->columns);
     const bool finishes =
         block->normal || block->offset != 0 || block->scale != 1 || block->cap != INFINITY;
+    const bool truncates = block->normal && block->truncation.count != 0;
     hl_table_plan plan;
     hl_table_prepare(&plan, block->key);
 
     alignas(64) char buffer[16 * CHUNK];
     for (int64_t end = first + count; first < end; first += CHUNK) {
-        chunk c = {first / work->digests, first % work->digests, smaller(CHUNK, end - first),
-                   buffer, NULL};
-        int64_t entry = c.row * block->columns + columns_before(block, size, c.digest);
+        chunk c = chunk_at(work, first, end);
+        int64_t entry = first_entry(block, size, &c);
         char *out = work->dense_out ? work->out.data + entry * size : buffer;
-        bool direct = !picks && !finishes && c.count % BATCH == 0;
-        c.entries = direct ? out : buffer;
-        c.soon = direct ? out + 16 * BATCH : out;
+        bool direct = uses_every_word(block, size) && !finishes && c.count % BATCH == 0;
+        sink s = direct ? (sink){out, size == 4 ? AS_FLOATS : AS_DOUBLES, out + 16 * BATCH}
+                        : (sink){buffer, AS_WORDS, out};
+        hash_chunk(work, size, &plan, &c, s);
 
-        if (by_vectors)
-            hash_by_vectors(work, size, &plan, &c);
-        else
-            hash_by_lanes(work, size, &plan, &c);
-        int64_t entries = picks ? pick(work, size, &c) : c.count * hl_table_width(size);
+        int64_t entries = pick(work, size, &c, buffer);
+        if (truncates)
+            truncate_words(block->truncation, size, buffer, entries);
         if (!direct)
             finish(block, size, buffer, out, entries * size);
+        if (truncates)
+            clamp_entries(block->truncation, size, out, entries);
         if (!work->dense_out)
             hl_view_write(&work->out, entry, entries, buffer);
     }
 }
 
 /* `first` is a multiple of the job's grain. */
-HL_INLINE void fill(const hl_table_work *work, int64_t first, int64_t count)
+static void fill(void *context, int64_t first, int64_t count)
 {
+    const hl_table_work *work = context;
     if (work->out.itemsize == 4)
         fill_as(work, 4, first, count);
     else
         fill_as(work, 8, first, count);
+}
+
+static void hash(const uint32_t key[4], hl_table_messages *messages, int64_t count,
+                 uint32_t digests[HL_TABLE_CHUNK][4])
+{
+    hl_table_plan plan;
+    hl_table_prepare(&plan, key);
+    hash_by_lanes(&plan, messages, count, (sink){(char *)digests, AS_WORDS, (char *)digests});
+}
+
+static hl_table_span shorts(const hl_table_work *work, int64_t first, int64_t end,
+                            uint16_t words[8 * HL_TABLE_CHUNK])
+{
+    char *bytes = (char *)words;
+    const chunk c = chunk_at(work, first, end);
+    hl_table_plan plan;
+    hl_table_prepare(&plan, work->block.key);
+    hash_chunk(work, 2, &plan, &c, (sink){bytes, AS_WORDS, bytes});
+    return (hl_table_span){first_entry(&work->block, 2, &c), pick(work, 2, &c, bytes)};
 }

@@ -1,26 +1,29 @@
 /*
- * Two ways to hash a run of digests into uniform entries, for whichever lanes are defined. The
- * including file supplies interleave(), which merges two vectors of 64-bit items into a[0], b[0],
- * a[1], b[1], ...
+ * Two ways to hash a run of digests, for whichever lanes are defined. The including file supplies
+ * interleave(), which merges two vectors of 64-bit items into a[0], b[0], a[1], b[1], ...
  */
-#include <stdalign.h>
-
 #include "hash/table.h"
 #include "ops/table/table.h"
 
 enum {
-    VECTOR = sizeof(hl_lanes),   /* bytes */
-    LONGS = HL_LANES / 2,        /* in a vector */
-    BATCH = HL_WAYS * HL_LANES,  /* digests */
-    CHUNK = 448 / BATCH * BATCH, /* digests: their messages and entries fit the first-level cache */
+    VECTOR = sizeof(hl_lanes),  /* bytes */
+    LONGS = HL_LANES / 2,       /* in a vector */
+    BATCH = HL_WAYS * HL_LANES, /* digests */
+    CHUNK = HL_TABLE_CHUNK,
 };
+_Static_assert(CHUNK % BATCH == 0, "a chunk must have room for its last batch");
+
+/* Where digests go, end to end and in whole batches. */
+typedef struct {
+    char *to;
+    enum { AS_WORDS, AS_FLOATS, AS_DOUBLES } form; /* the last two are uniform entries */
+    const char *soon; /* memory that is about to be written, and worth fetching meanwhile */
+} sink;
 
 /* At most CHUNK digests, which may run on from one row into the next. */
 typedef struct {
     int64_t row, digest; /* where it starts: a row of the block, and a digest of that row */
     int64_t count;
-    char *entries;    /* where every word's entry goes, in whole batches */
-    const char *soon; /* memory that is about to be written, and worth fetching meanwhile */
 } chunk;
 
 HL_INLINE int64_t smaller(int64_t a, int64_t b)
@@ -28,16 +31,18 @@ HL_INLINE int64_t smaller(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+HL_INLINE chunk chunk_at(const hl_table_work *work, int64_t first, int64_t end)
+{
+    return (chunk){first / work->digests, first % work->digests, smaller(CHUNK, end - first)};
+}
+
 HL_INLINE int64_t rows_of(const hl_table_work *work, const chunk *c)
 {
     return (c->digest + c->count - 1) / work->digests + 1;
 }
 
-/* Lays a batch's entries end to end, from digests whose lanes are in hl_unzip()'s order. */
-HL_INLINE void store_entries(int size, hl_lanes digests[][4], const chunk *c, int64_t first)
+HL_INLINE void store_as(int form, hl_lanes digests[][4], char *to, const char *soon)
 {
-    char *to = c->entries + 16 * first;
-    const char *soon = c->soon + 16 * first;
     HL_UNROLL
     for (int way = 0; way < HL_WAYS; way++) {
         hl_lanes heads[2], tails[2], words[4];
@@ -47,24 +52,37 @@ HL_INLINE void store_entries(int size, hl_lanes digests[][4], const chunk *c, in
         interleave(heads[1], tails[1], words + 2);
         HL_UNROLL
         for (int i = 0; i < 4; i++, to += VECTOR, soon += VECTOR) {
-            hl_store(to, size == 4 ? (hl_lanes)hl_uniform_floats(words[i])
-                                   : (hl_lanes)hl_uniform_doubles((hl_longs)words[i]));
+            hl_store(to, form == AS_FLOATS    ? (hl_lanes)hl_uniform_floats(words[i])
+                         : form == AS_DOUBLES ? (hl_lanes)hl_uniform_doubles((hl_longs)words[i])
+                                              : words[i]);
             if (i * VECTOR % 64 == 0)
                 __builtin_prefetch(soon, 1);
         }
     }
 }
 
-/* ---- Any block: each lane has its own row and group, so that narrow blocks fill the lanes. ----
- */
-
-typedef struct {
-    alignas(64) uint64_t rows[CHUNK + LONGS]; /* with room for a last store to run over */
-    alignas(64) uint64_t groups[CHUNK + LONGS];
-} messages;
-
-HL_INLINE void list_messages(const hl_table_work *work, int size, const chunk *c, messages *list)
+/* Stores the batch that starts with digest `first`. Its lanes are in hl_unzip()'s order. */
+HL_INLINE void store_batch(hl_lanes digests[][4], sink s, int64_t first)
 {
+    if (s.form == AS_FLOATS)
+        store_as(AS_FLOATS, digests, s.to + 16 * first, s.soon + 16 * first);
+    else if (s.form == AS_DOUBLES)
+        store_as(AS_DOUBLES, digests, s.to + 16 * first, s.soon + 16 * first);
+    else
+        store_as(AS_WORDS, digests, s.to + 16 * first, s.soon + 16 * first);
+}
+
+/* ---- Any block: each lane has its own row and group, so narrow blocks fill the lanes. ---- */
+
+HL_INLINE void list_messages(const hl_table_work *work, int size, const chunk *c,
+                             hl_table_messages *list)
+{
+    if (work->digests == 1) { /* the lanes run straight down the rows */
+        hl_table_read_rows(work, c->row, c->count, list->rows);
+        for (int64_t i = 0; i < c->count; i++)
+            list->groups[i] = work->block.first_column / hl_table_width(size);
+        return;
+    }
     uint64_t rows[CHUNK], stride = hl_table_stride(size, work->block.column_step);
     hl_table_read_rows(work, c->row, rows_of(work, c), rows);
     hl_longs first_columns;
@@ -81,27 +99,26 @@ HL_INLINE void list_messages(const hl_table_work *work, int size, const chunk *c
         }
         at = end;
     }
-    for (; at % BATCH != 0; at++)
-        list->rows[at] = list->groups[at] = 0;
 }
 
-HL_INLINE void hash_by_lanes(const hl_table_work *work, int size, const hl_table_plan *plan,
-                             const chunk *c)
+/* The two functions that hold MD5's steps are too long to be compiled for each caller. */
+static __attribute__((noinline, noclone)) void
+hash_by_lanes(const hl_table_plan *plan, hl_table_messages *list, int64_t count, sink s)
 {
-    messages list;
-    list_messages(work, size, c, &list);
-    for (int64_t first = 0; first < c->count; first += BATCH) {
+    for (int64_t i = count; i % BATCH != 0; i++)
+        list->rows[i] = list->groups[i] = 0;
+    for (int64_t first = 0; first < count; first += BATCH) {
         hl_lanes words[HL_WAYS][16], digests[HL_WAYS][4];
         HL_UNROLL
         for (int64_t way = 0; way < HL_WAYS; way++) {
-            const uint64_t *rows = list.rows + first + way * HL_LANES;
-            const uint64_t *groups = list.groups + first + way * HL_LANES;
+            const uint64_t *rows = list->rows + first + way * HL_LANES;
+            const uint64_t *groups = list->groups + first + way * HL_LANES;
             hl_lanes *row = &words[way][HL_TABLE_ROW], *group = &words[way][HL_TABLE_GROUP];
             hl_unzip(hl_load(rows), hl_load(rows + LONGS), row, row + 1);
             hl_unzip(hl_load(groups), hl_load(groups + LONGS), group, group + 1);
         }
         hl_table_digest(plan, HL_WAYS, words, digests);
-        store_entries(size, digests, c, first);
+        store_batch(digests, s, first);
     }
 }
 
@@ -150,11 +167,13 @@ HL_INLINE void digest_rows(const hl_table_plan *plan, const hl_table_row *const 
         digests[i / 4][i % 4] += hl_md5_initial(i % 4);
 }
 
-/* The chunk starts and ends with a whole vector. */
-HL_INLINE void hash_by_vectors(const hl_table_work *work, int size, const hl_table_plan *plan,
-                               const chunk *c)
+/* The chunk starts and ends with a whole vector. `group` is the first of each row. */
+static __attribute__((noinline, noclone)) void hash_by_vectors(const hl_table_work *work,
+                                                               uint64_t group,
+                                                               const hl_table_plan *plan,
+                                                               const chunk *c, sink s)
 {
-    uint64_t ids[CHUNK / HL_LANES], group = work->block.first_column / hl_table_width(size);
+    uint64_t ids[CHUNK / HL_LANES];
     hl_table_row prepared[CHUNK / HL_LANES];
     int64_t count = rows_of(work, c), row = 0, digest = c->digest;
     hl_table_read_rows(work, c->row, count, ids);
@@ -171,6 +190,18 @@ HL_INLINE void hash_by_vectors(const hl_table_work *work, int size, const hl_tab
             row += digest == 0;
         }
         digest_rows(plan, rows, words, digests);
-        store_entries(size, digests, c, first);
+        store_batch(digests, s, first);
     }
+}
+
+HL_INLINE void hash_chunk(const hl_table_work *work, int size, const hl_table_plan *plan,
+                          const chunk *c, sink s)
+{
+    if (has_whole_vectors(work, size)) {
+        hash_by_vectors(work, work->block.first_column / hl_table_width(size), plan, c, s);
+        return;
+    }
+    hl_table_messages list;
+    list_messages(work, size, c, &list);
+    hash_by_lanes(plan, &list, c->count, s);
 }

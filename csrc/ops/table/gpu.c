@@ -30,6 +30,7 @@ hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_vie
         .digests = hl_table_digest_count(size, first, step, block->columns),
         .id_size = ids ? (int32_t)ids->itemsize : 0,
         .id_is_signed = ids && ids->kind == 'i',
+        .truncation = block->truncation,
     };
     memcpy(args.key, block->key, sizeof args.key);
     HL_TRY(hl_gpu_strided(out, &args.out));

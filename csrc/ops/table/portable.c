@@ -8,7 +8,4 @@ HL_INLINE void interleave(hl_lanes a, hl_lanes b, hl_lanes merged[2])
 
 #include "ops/table/body.h"
 
-void hl_table_fill_portable(void *work, int64_t first, int64_t count)
-{
-    fill(work, first, count);
-}
+const hl_table_backend hl_table_portable = {fill, hash, shorts};

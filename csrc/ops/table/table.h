@@ -2,6 +2,9 @@
 #ifndef HL_OPS_TABLE_TABLE_H
 #define HL_OPS_TABLE_TABLE_H
 
+#include <stdalign.h>
+
+#include "hash/truncated.h"
 #include "ops/op.h"
 
 /* Which entries are wanted, and in what form. */
@@ -12,6 +15,7 @@ typedef struct {
     uint64_t first_row, row_step;       /* where there are no IDs; rows wrap at 2^64 */
     uint64_t first_column, column_step; /* columns do not wrap, and their step is not 0 */
     int64_t columns;
+    hl_truncation truncation; /* of normal entries */
 } hl_table_block;
 
 typedef struct {
@@ -21,9 +25,6 @@ typedef struct {
     int64_t digests; /* in each row */
 } hl_table_work;
 
-/* A job's items are digests, row after row. Its context is an hl_table_work. */
-hl_task hl_table_fill_avx512, hl_table_fill_avx2, hl_table_fill_portable;
-
 /*
  * The output holds float32 or float64: whole rows of the block, in C order, whatever its shape. The
  * input is optional, and holds an integer ID for each of those rows.
@@ -32,7 +33,49 @@ extern const hl_op hl_table_op;
 
 hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_view *const *views);
 
+/* Finds the run of k that a normal block's bounds leave. Its count is 0 if they leave none. */
+hl_truncation hl_table_truncate(int size, double mean, double std, double low, double high);
+
+/* ---- For operations that are built on a table's digests ---- */
+
+/* Digests: whole batches of every back end, which fit the first-level cache with their messages. */
+enum { HL_TABLE_CHUNK = 336 };
+
+/* Message i is the key, rows[i] and groups[i]. There is room for a vector's store to run over. */
+typedef struct {
+    alignas(64) uint64_t rows[HL_TABLE_CHUNK + 8];
+    alignas(64) uint64_t groups[HL_TABLE_CHUNK + 8];
+} hl_table_messages;
+
+/* Hashes at most a chunk on the current back end. Both arrays are overwritten past `count`. */
+void hl_table_hash(const uint32_t key[4], hl_table_messages *messages, int64_t count,
+                   uint32_t digests[HL_TABLE_CHUNK][4]);
+
+/* Some of a block's entries, counted in C order. */
+typedef struct {
+    int64_t first, count;
+} hl_table_span;
+
+/*
+ * Takes a block as one of 16-bit words in consecutive columns, and gives those that the chunk from
+ * digest `first` holds, up to digest `end`. `first` is a multiple of the chunk. Of `work` it reads
+ * the block's key, rows and columns, the IDs and `digests`.
+ */
+hl_table_span hl_table_shorts(const hl_table_work *work, int64_t first, int64_t end,
+                              uint16_t words[8 * HL_TABLE_CHUNK]);
+
+/* Reads some of a view's integers as 64 bits of two's complement. */
+void hl_table_read_ids(const hl_view *view, int64_t first, int64_t count, uint64_t *ids);
+
 /* ---- For the back ends ---- */
+
+typedef struct {
+    hl_task *fill; /* The items are digests, row after row. The context is an hl_table_work. */
+    __typeof__(hl_table_hash) *hash;
+    __typeof__(hl_table_shorts) *shorts;
+} hl_table_backend;
+
+extern const hl_table_backend hl_table_avx512, hl_table_avx2, hl_table_portable;
 
 /* The rows of the table that rows [first, first + count) of the block stand for. */
 void hl_table_read_rows(const hl_table_work *work, int64_t first, int64_t count, uint64_t *rows);

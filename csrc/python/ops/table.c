@@ -38,14 +38,16 @@ static PyObject *table_fill(PyObject *module, PyObject *args)
     hl_py_state *state = hl_py_module_state(module);
     hl_table_work work;
     hl_table_block *block = &work.block;
+    hl_truncation *cut = &block->truncation;
     const char *key;
     Py_ssize_t key_size;
     int normal, device;
     PyObject *id_object, *out_object, *name;
-    if (!PyArg_ParseTuple(args, "y#p(ddd)O(kk)(kkl)OO:table_fill", &key, &key_size, &normal,
-                          &block->offset, &block->scale, &block->cap, &id_object, &block->first_row,
-                          &block->row_step, &block->first_column, &block->column_step,
-                          &block->columns, &out_object, &name))
+    if (!PyArg_ParseTuple(args, "y#p(ddd(kkdd))O(kk)(kkl)OO:table_fill", &key, &key_size, &normal,
+                          &block->offset, &block->scale, &block->cap, &cut->first, &cut->count,
+                          &cut->low, &cut->high, &id_object, &block->first_row, &block->row_step,
+                          &block->first_column, &block->column_step, &block->columns, &out_object,
+                          &name))
         return NULL;
     if (key_size != sizeof block->key)
         return PyErr_Format(PyExc_ValueError, "a key has 16 bytes, not %zd", key_size);
@@ -62,11 +64,24 @@ static PyObject *table_fill(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *truncate_normal(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    int size;
+    double mean, std, low, high;
+    if (!PyArg_ParseTuple(args, "idddd:truncate_normal", &size, &mean, &std, &low, &high))
+        return NULL;
+    hl_truncation cut = hl_table_truncate(size, mean, std, low, high);
+    return Py_BuildValue("kk", cut.first, cut.count);
+}
+
 PyMethodDef hl_py_table_functions[] = {
     {"table_fill", table_fill, METH_VARARGS,
      "table_fill($module, key, normal, scaling, ids, rows, columns, out, device, /)\n--\n\n"
      "Fills `out`, in C order, with min(offset + scale * t, cap) for entries t of a table.\n\n"
-     "`scaling` is (offset, scale, cap) and `columns` is (first, step, count). The rows are the\n"
-     "array `ids`, or if that is None they follow `rows`, which is (first, step)."},
+     "`scaling` is a _random.table.Scaling and `columns` is (first, step, count). The rows are\n"
+     "the array `ids`, or if that is None they follow `rows`, which is (first, step)."},
+    {"truncate_normal", truncate_normal, METH_VARARGS,
+     "truncate_normal($module, itemsize, mean, std, low, high, /)\n--\n\n"
+     "The run of the normal routine's inputs that the bounds leave, as (first, count)."},
     {NULL, NULL, 0, NULL},
 };

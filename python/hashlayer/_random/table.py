@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import sys
 from collections.abc import Mapping
@@ -14,8 +13,23 @@ from numpy.typing import DTypeLike
 from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
 from hashlayer._checks import check_choice, check_dtype, check_int, check_seed
+from hashlayer.ids import md5
 
 SIDE = 2**64
+
+
+def table_key(text: str) -> bytes:
+    """The MD5 digest that keys a table. It is our own, since a FIPS build of Python has none."""
+    return md5(text)
+
+
+class Truncation(NamedTuple):
+    """Normal entries come from `size` of the routine's inputs, and are clamped to the bounds."""
+
+    first: int = 0
+    size: int = 0  # 0 leaves the entries as they are
+    low: float = -math.inf
+    high: float = math.inf
 
 
 class Scaling(NamedTuple):
@@ -24,6 +38,7 @@ class Scaling(NamedTuple):
     offset: float = 0.0
     scale: float = 1.0
     cap: float = math.inf
+    truncation: Truncation = Truncation()
 
 
 UNSCALED = Scaling()
@@ -121,8 +136,7 @@ class RandomTable:
         self._distribution = check_choice(distribution, "distribution", ("uniform", "normal"))
         self._seed = check_seed(seed)
         self._dtype, self._device = check_dtype(dtype), _core.device_name(device)
-        text = f"{self._distribution}:{self._dtype.name}:{self._seed}"
-        self._key = hashlib.md5(text.encode(), usedforsecurity=False).digest()
+        self._key = table_key(f"{self._distribution}:{self._dtype.name}:{self._seed}")
         return self
 
     @property

@@ -4,7 +4,7 @@ Slow, and independent of the C code: it is what tests compare against.
 """
 
 from hashlayer.reference import ids
-from hashlayer.reference._init import init_normal, init_scaled, init_uniform
+from hashlayer.reference._init import init_normal, init_scaled, init_truncated_normal, init_uniform
 from hashlayer.reference._layout import grid_height, shard
 from hashlayer.reference._table import normal_quantile, random_projection, table
 from hashlayer.reference._values import uniform_hash
@@ -14,6 +14,7 @@ __all__ = [
     "ids",
     "init_normal",
     "init_scaled",
+    "init_truncated_normal",
     "init_uniform",
     "normal_quantile",
     "random_projection",

@@ -1,13 +1,14 @@
 """The values that random initializers give whole weights."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from hashlayer.reference._table import table
+from hashlayer.reference._table import BITS, dtype_name, normal_quantile, table, word
 
 
 def _entries(
@@ -30,6 +31,36 @@ def init_normal(
     t = _entries("normal", name, shape, dtype, seed)
     real = t.dtype.type
     return (real(mean) + real(std) * t).reshape(shape)
+
+
+def init_truncated_normal(
+    name: str,
+    shape: Sequence[int],
+    mean: float,
+    std: float,
+    low: float,
+    high: float,
+    dtype: DTypeLike = "float32",
+    *,
+    seed: int | str = 0,
+) -> NDArray[Any]:
+    """The weights called `name` under `TruncatedNormal(mean, std, low, high)`."""
+    kind = dtype_name(dtype)
+    real, size, inputs = np.dtype(kind).type, np.dtype(kind).itemsize, range(2 ** BITS[kind])
+
+    def value(k: ArrayLike) -> Any:
+        return real(mean) + real(std) * normal_quantile(k, kind)
+
+    first = bisect.bisect_left(inputs, real(low), key=value)
+    end = bisect.bisect_right(inputs, real(high), key=value)
+    if end <= first:
+        raise ValueError(f"no value lies from {low} to {high}")
+    rows, cols = range(math.prod(shape[:1])), range(math.prod(shape[1:]))
+    words = [word(f"normal:{kind}:{seed}:{name}", row, col, size) for row in rows for col in cols]
+    x = value([first + (w * (end - first) >> 8 * size) for w in words])
+    x[x < real(low)] = low
+    x[x > real(high)] = high
+    return x.reshape(shape)
 
 
 def init_uniform(

@@ -1,5 +1,6 @@
 """Random tables and the projection."""
 
+import functools
 import hashlib
 import math
 from collections.abc import Iterable
@@ -46,6 +47,11 @@ def dtype_name(dtype: DTypeLike) -> str:
     return name
 
 
+@functools.lru_cache(4)  # neighbouring entries share a key and a digest
+def _md5(message: bytes) -> bytes:
+    return hashlib.md5(message, usedforsecurity=False).digest()
+
+
 def _horner(coefficients: tuple[float, ...], x: NDArray[Any]) -> NDArray[Any]:
     total, *rest = np.array(coefficients, x.dtype)
     for coefficient in rest:
@@ -68,6 +74,13 @@ def normal_quantile(k: ArrayLike, dtype: DTypeLike = "float32") -> NDArray[Any]:
     return q * _horner(NUMERATOR[name], w) / _horner(DENOMINATOR[name], w)
 
 
+def word(key: str, row: int, col: int, size: int) -> int:
+    """The `size` bytes that the table with the text `key` has at (row, col), as an integer."""
+    group, place = divmod(col, 16 // size)
+    message = _md5(key.encode()) + (row % 2**64).to_bytes(8, "little") + group.to_bytes(8, "little")
+    return int.from_bytes(_md5(message)[place * size :][:size], "little")
+
+
 def table(
     seed: int | str,
     rows: Iterable[int],
@@ -80,16 +93,11 @@ def table(
         raise ValueError(f"distribution must be 'uniform' or 'normal', not {distribution!r}")
     name = dtype_name(dtype)
     size, b = np.dtype(name).itemsize, BITS[name]
-    key = hashlib.md5(f"{distribution}:{name}:{seed}".encode(), usedforsecurity=False).digest()
-
-    def top_bits(row: int, col: int) -> int:
-        group, word = divmod(col, 16 // size)
-        message = key + (row % 2**64).to_bytes(8, "little") + group.to_bytes(8, "little")
-        digest = hashlib.md5(message, usedforsecurity=False).digest()
-        return int.from_bytes(digest[word * size :][:size], "little") >> (8 * size - b)
-
+    key = f"{distribution}:{name}:{seed}"
     rows, cols = [int(row) for row in rows], [int(col) for col in cols]
-    k = np.array([top_bits(row, col) for row in rows for col in cols], np.int64)
+    k = np.array(
+        [word(key, row, col, size) >> (8 * size - b) for row in rows for col in cols], np.int64
+    )
     k = k.reshape(len(rows), len(cols))
     return normal_quantile(k, name) if distribution == "normal" else (k / 2**b).astype(name)
 

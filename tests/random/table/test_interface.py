@@ -11,6 +11,7 @@ import pytest
 
 import hashlayer as hl
 from hashlayer import _core
+from hashlayer._random.table import UNSCALED
 from support import assert_same_bits
 from support.leaks import assert_no_leak
 from support.tables import expected_block, expected_vectors, some_ids
@@ -184,7 +185,7 @@ def test_initialising_a_table_again_changes_nothing():
     ],
 )
 def test_the_core_checks_what_memory_safety_rests_on(change, kind, message):
-    good = {"key": bytes(16), "normal": False, "scaling": (0, 1, 1), "ids": None, "rows": (0, 1)}
+    good = {"key": bytes(16), "normal": False, "scaling": UNSCALED, "ids": None, "rows": (0, 1)}
     good |= {"columns": (0, 1, 3), "out": np.zeros(6), "device": "auto"}
     with pytest.raises(kind, match=message):
         _core.table_fill(*(good | change).values())

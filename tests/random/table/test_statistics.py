@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import hashlayer as hl
+from support.statistics import SIGMAS, assert_even
 from support.tables import FORMS
 
 SIDE = 512
-SIGMAS = 5
 each_form = pytest.mark.parametrize(("distribution", "dtype"), FORMS)
 
 
@@ -23,13 +23,6 @@ def quantiles(distribution, bins):
     """The inner edges of equally likely bins."""
     edges = np.arange(1, bins) / bins
     return edges if distribution == "uniform" else list(map(statistics.NormalDist().inv_cdf, edges))
-
-
-def assert_even(cells, count):
-    """Pearson's test, from both sides, in the Wilson-Hilferty normal approximation."""
-    counts = np.bincount(cells.ravel(), minlength=count)
-    ratio, variance = counts.var(ddof=1) / counts.mean(), 2 / (9 * (count - 1))
-    assert abs(ratio ** (1 / 3) - 1 + variance) < SIGMAS * math.sqrt(variance)
 
 
 def assert_independent(a, b, distribution):
