@@ -33,12 +33,12 @@ template <int size> HL_INLINE auto hl_digest_word(const hl_lanes d[4], unsigned 
 }
 
 // Makes the table's entries from `ways` words of a digest, starting with word `first`.
-template <bool normal, int ways, typename Real>
+template <hl_distribution distribution, int ways, typename Real>
 HL_INLINE void hl_table_finish(const hl_table_args &args, const hl_lanes d[4], unsigned first,
                                Real t[])
 {
     const hl_truncation cut = args.truncation;
-    const bool truncated = normal && cut.count != 0;
+    constexpr bool normal = distribution != HL_UNIFORM, truncated = distribution == HL_TRUNCATED;
     HL_EACH_WAY (ways) {
         const auto word = hl_digest_word<sizeof(Real)>(d, first + way);
         if constexpr (sizeof(Real) == 4)
@@ -50,21 +50,24 @@ HL_INLINE void hl_table_finish(const hl_table_args &args, const hl_lanes d[4], u
         hl_normal_floats(ways, t);
     else if constexpr (normal)
         hl_normal_doubles(ways, t);
-    HL_EACH_WAY (ways)
-        t[way] = fmin(Real(args.offset) + Real(args.scale) * t[way], Real(args.cap));
-    if (truncated) {
-        HL_EACH_WAY (ways)
-            t[way] = HL_CLAMP(t[way], Real(cut.low), Real(cut.high));
+    HL_EACH_WAY (ways) {
+        const Real x = Real(args.offset) + Real(args.scale) * t[way];
+        if constexpr (!truncated)
+            t[way] = fmin(x, Real(args.cap));
+        else if constexpr (sizeof(Real) == 4)
+            t[way] = hl_clamp_float(&cut, x);
+        else
+            t[way] = hl_clamp_double(&cut, x);
     }
 }
 
 // Finishes all of a digest's entries together.
-template <typename Real, bool normal>
+template <typename Real, hl_distribution distribution>
 HL_INLINE hl_packet<Real> hl_table_packet(const hl_table_args &args, const hl_lanes d[4])
 {
     constexpr int width = 16 / sizeof(Real);
     hl_packet<Real> packet;
-    hl_table_finish<normal, width>(args, d, 0, packet.entries);
+    hl_table_finish<distribution, width>(args, d, 0, packet.entries);
     return packet;
 }
 
@@ -82,7 +85,7 @@ HL_INLINE void hl_table_store_dense(const hl_table_args &args, int64_t row, int6
 }
 
 // Finishes and stores only the entries that the block takes from a digest, one at a time.
-template <typename Real, bool normal>
+template <typename Real, hl_distribution distribution>
 HL_INLINE void hl_table_store_strided(const hl_table_args &args, int64_t row, int64_t digest,
                                       const hl_lanes d[4])
 {
@@ -94,12 +97,12 @@ HL_INLINE void hl_table_store_strided(const hl_table_args &args, int64_t row, in
     for (unsigned word = unsigned(first + column * step); wanted > 0;
          wanted--, word += unsigned(step)) {
         Real t;
-        hl_table_finish<normal, 1>(args, d, word % width, &t);
+        hl_table_finish<distribution, 1>(args, d, word % width, &t);
         hl_entry<Real>(args.out, entry++) = t;
     }
 }
 
-template <typename Real, hl_table_layout layout, bool normal>
+template <typename Real, hl_table_layout layout, hl_distribution distribution>
 HL_INLINE void hl_table_fill(const hl_table_args &args)
 {
     constexpr int size = sizeof(Real), width = 16 / size;
@@ -107,7 +110,7 @@ HL_INLINE void hl_table_fill(const hl_table_args &args)
     hl_table_plan plan;
     // Beside the quantiles' arithmetic, plain additions are faster. A strided float32 kernel often
     // takes only one quantile from a digest, which is too little to tip the balance.
-    if (normal && (dense || size == 8))
+    if (distribution != HL_UNIFORM && (dense || size == 8))
         plan.md5.multiply_add = false;
     hl_table_prepare(&plan, args.key);
 
@@ -131,11 +134,12 @@ HL_INLINE void hl_table_fill(const hl_table_args &args)
 
         if constexpr (layout == HL_TABLE_PACKED)
             reinterpret_cast<hl_packet<Real> *>(args.out.data)[i] =
-                hl_table_packet<Real, normal>(args, d[0]);
+                hl_table_packet<Real, distribution>(args, d[0]);
         else if constexpr (layout == HL_TABLE_DENSE)
-            hl_table_store_dense(args, row, digest, hl_table_packet<Real, normal>(args, d[0]));
+            hl_table_store_dense(args, row, digest,
+                                 hl_table_packet<Real, distribution>(args, d[0]));
         else
-            hl_table_store_strided<Real, normal>(args, row, digest, d[0]);
+            hl_table_store_strided<Real, distribution>(args, row, digest, d[0]);
 
         row += rows_on;
         digest += digests_on;
@@ -147,9 +151,9 @@ HL_INLINE void hl_table_fill(const hl_table_args &args)
 }
 
 // Each form is a kernel of its own, since forms that share one also share its registers.
-#define HL_TABLE_KERNEL(name, layout, normal, Real)                                                \
+#define HL_TABLE_KERNEL(name, layout, distribution, Real)                                          \
     HL_KERNEL(name, hl_table_args)                                                                 \
     {                                                                                              \
-        hl_table_fill<Real, layout, normal>(args);                                                 \
+        hl_table_fill<Real, layout, distribution>(args);                                           \
     }
 HL_TABLE_FORMS(HL_TABLE_KERNEL)

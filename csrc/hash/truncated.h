@@ -31,6 +31,16 @@ HL_INLINE uint64_t hl_truncate_long(const hl_truncation *cut, uint64_t word)
  * Rounding makes the routine's results wobble, so a k near an end of the run can land just outside
  * the bounds. These are comparisons because machines disagree on the minimum of 0 and -0.
  */
-#define HL_CLAMP(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
+HL_INLINE float hl_clamp_float(const hl_truncation *cut, float x)
+{
+    float low = (float)cut->low, high = (float)cut->high, raised = x < low ? low : x;
+    return raised > high ? high : raised;
+}
+
+HL_INLINE double hl_clamp_double(const hl_truncation *cut, double x)
+{
+    double raised = x < cut->low ? cut->low : x;
+    return raised > cut->high ? cut->high : raised;
+}
 
 #endif

@@ -85,14 +85,14 @@ def ids(function, value, prefix):
     return Case("hl_ids_integers", parameter, {"md5": 16, "sample": 1}.get(function, 8), value)
 
 
-def table(size, distribution, layout, truncated=False):
+def table(size, distribution, layout):
     """A block whose rows have a digest for each thread."""
     full = BLOCK * 16 // size
     count, step = {"packed": (full, 1), "dense": (full - 1, 1), "strided": (BLOCK, 4)}[layout]
     parameter = struct.pack("16x3d4Q", 0, 1, 9, 0, 1, 0, step)
     parameter += struct.pack("3q2i", EACH, count, BLOCK, 0, 0)
     parameter += strided(0) + strided(OUT, (EACH * count, size))
-    parameter += struct.pack("2Q2d", 0, 2**23 if truncated else 0, -9, 0)
+    parameter += struct.pack("2Q2d", 0, 2**23, -9, 0)
     return Case(f"hl_table_{layout}_{distribution}{8 * size}", parameter, size)
 
 
@@ -115,7 +115,9 @@ def cases():
             yield name, table(size, distribution, "packed")
             yield f"{name}, odd width", table(size, distribution, "dense")
             yield f"{name}, every 4th column", table(size, distribution, "strided")
-        yield f"float{8 * size} truncated normal", table(size, "normal", "packed", truncated=True)
+        name = f"float{8 * size} truncated normal"
+        yield name, table(size, "truncated", "dense")
+        yield f"{name}, every 4th column", table(size, "truncated", "strided")
 
 
 def compile_cubin(source, architecture, *flags):
@@ -154,12 +156,12 @@ def bound(turns, architecture):
 def report(architecture, flags):
     listing = disassemble(compile_cubin(ROOT / "cuda/kernels.cu", architecture, *flags))
     title = f"sm_{architecture}, for each result"
-    print(f"\n{title:<42}" + "".join(f"{pipe:>6}" for pipe in RATES[architecture]), " clocks")
+    print(f"\n{title:<44}" + "".join(f"{pipe:>6}" for pipe in RATES[architecture]), " clocks")
     for name, case in cases():
         turns = measure(listing, case)
         clocks, pipe = bound(turns, architecture)
         counts = "".join(f"{n:6.0f}" for n in turns.values())
-        print(f"{name:<42}{counts}{clocks:8.2f} ({pipe})")
+        print(f"{name:<44}{counts}{clocks:8.2f} ({pipe})")
     print("Instructions that use local memory:", len(re.findall(r"\b(LDL|STL)\b", listing)))
 
 

@@ -22,19 +22,28 @@ typedef enum {
     HL_TABLE_STRIDED, /* The columns have any step, and the array has any strides. */
 } hl_table_layout;
 
-/* The kernels, as X(name, layout, whether the entries are normal, their type). */
+typedef enum { HL_UNIFORM, HL_NORMAL, HL_TRUNCATED } hl_distribution;
+
+/*
+ * The kernels, as X(name, layout, distribution, the entries' type). Only initializers truncate, and
+ * they run once, so they do without a packed kernel.
+ */
 #define HL_TABLE_FORMS(X)                                                                          \
-    X(hl_table_packed_uniform32, HL_TABLE_PACKED, 0, float)                                        \
-    X(hl_table_packed_uniform64, HL_TABLE_PACKED, 0, double)                                       \
-    X(hl_table_packed_normal32, HL_TABLE_PACKED, 1, float)                                         \
-    X(hl_table_packed_normal64, HL_TABLE_PACKED, 1, double)                                        \
-    X(hl_table_dense_uniform32, HL_TABLE_DENSE, 0, float)                                          \
-    X(hl_table_dense_uniform64, HL_TABLE_DENSE, 0, double)                                         \
-    X(hl_table_dense_normal32, HL_TABLE_DENSE, 1, float)                                           \
-    X(hl_table_dense_normal64, HL_TABLE_DENSE, 1, double)                                          \
-    X(hl_table_strided_uniform32, HL_TABLE_STRIDED, 0, float)                                      \
-    X(hl_table_strided_uniform64, HL_TABLE_STRIDED, 0, double)                                     \
-    X(hl_table_strided_normal32, HL_TABLE_STRIDED, 1, float)                                       \
-    X(hl_table_strided_normal64, HL_TABLE_STRIDED, 1, double)
+    X(hl_table_packed_uniform32, HL_TABLE_PACKED, HL_UNIFORM, float)                               \
+    X(hl_table_packed_uniform64, HL_TABLE_PACKED, HL_UNIFORM, double)                              \
+    X(hl_table_packed_normal32, HL_TABLE_PACKED, HL_NORMAL, float)                                 \
+    X(hl_table_packed_normal64, HL_TABLE_PACKED, HL_NORMAL, double)                                \
+    X(hl_table_dense_uniform32, HL_TABLE_DENSE, HL_UNIFORM, float)                                 \
+    X(hl_table_dense_uniform64, HL_TABLE_DENSE, HL_UNIFORM, double)                                \
+    X(hl_table_dense_normal32, HL_TABLE_DENSE, HL_NORMAL, float)                                   \
+    X(hl_table_dense_normal64, HL_TABLE_DENSE, HL_NORMAL, double)                                  \
+    X(hl_table_dense_truncated32, HL_TABLE_DENSE, HL_TRUNCATED, float)                             \
+    X(hl_table_dense_truncated64, HL_TABLE_DENSE, HL_TRUNCATED, double)                            \
+    X(hl_table_strided_uniform32, HL_TABLE_STRIDED, HL_UNIFORM, float)                             \
+    X(hl_table_strided_uniform64, HL_TABLE_STRIDED, HL_UNIFORM, double)                            \
+    X(hl_table_strided_normal32, HL_TABLE_STRIDED, HL_NORMAL, float)                               \
+    X(hl_table_strided_normal64, HL_TABLE_STRIDED, HL_NORMAL, double)                              \
+    X(hl_table_strided_truncated32, HL_TABLE_STRIDED, HL_TRUNCATED, float)                         \
+    X(hl_table_strided_truncated64, HL_TABLE_STRIDED, HL_TRUNCATED, double)
 
 #endif

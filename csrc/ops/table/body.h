@@ -136,9 +136,9 @@ HL_INLINE void truncate_words(hl_truncation cut, int size, char *words, int64_t 
 HL_INLINE void clamp_entries(hl_truncation cut, int size, char *entries, int64_t count)
 {
     if (size == 4)
-        MAP(float, x, entries, count, HL_CLAMP(x, (float)cut.low, (float)cut.high))
+        MAP(float, x, entries, count, hl_clamp_float(&cut, x))
     else
-        MAP(double, x, entries, count, HL_CLAMP(x, cut.low, cut.high))
+        MAP(double, x, entries, count, hl_clamp_double(&cut, x))
 }
 
 HL_INLINE void fill_as(const hl_table_work *work, int size, int64_t first, int64_t count)

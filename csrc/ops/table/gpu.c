@@ -8,8 +8,8 @@
 #define DEFINE(name, ...) HL_DEFINE_KERNEL(name, hl_table_args)
 HL_TABLE_FORMS(DEFINE)
 
-#define ENTER(name, layout, normal, type) [layout][normal][sizeof(type) / 8] = &(name),
-static const hl_kernel *const kernels[3][2][2] = {HL_TABLE_FORMS(ENTER)};
+#define ENTER(name, layout, distribution, type) [layout][distribution][sizeof(type) / 8] = &(name),
+static const hl_kernel *const kernels[3][3][2] = {HL_TABLE_FORMS(ENTER)};
 
 hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_view *const *views)
 {
@@ -37,11 +37,15 @@ hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_vie
     if (ids)
         HL_TRY(hl_gpu_strided(ids, &args.ids));
 
+    hl_distribution distribution = !block->normal            ? HL_UNIFORM
+                                   : block->truncation.count ? HL_TRUNCATED
+                                                             : HL_NORMAL;
     hl_table_layout layout = HL_TABLE_STRIDED;
     if (step == 1 && args.ids.ndim <= 1 && hl_view_is_dense(out)) {
-        bool whole = hl_table_uses_every_word(size, first, step, block->columns);
-        layout = whole && (uintptr_t)out->data % 16 == 0 ? HL_TABLE_PACKED : HL_TABLE_DENSE;
+        bool packed = hl_table_uses_every_word(size, first, step, block->columns) &&
+                      (uintptr_t)out->data % 16 == 0 && distribution != HL_TRUNCATED;
+        layout = packed ? HL_TABLE_PACKED : HL_TABLE_DENSE;
     }
-    return hl_gpu_launch_waves(queue, kernels[layout][block->normal][size / 8], &args,
+    return hl_gpu_launch_waves(queue, kernels[layout][distribution][size / 8], &args,
                                args.rows * args.digests);
 }

@@ -85,6 +85,16 @@ def test_a_zero_on_a_bound_keeps_its_sign(draw, bounds):
     assert_same_bits(drawn, reference.init_normal("fc1", (3, 8), -0.0, 0, seed=5))
 
 
+@pytest.mark.gpu
+@pytest.mark.sanitizer
+@each_dtype
+def test_a_gpu_fills_a_shard_of_spaced_columns(dtype):
+    arguments, out = (0.5, 2, -math.inf, 1), hl.DeviceArray(np.zeros((70, 9), dtype))
+    fill = init.TruncatedNormal(*arguments)._filler(init._Whole("fc1", (70, 27), out.dtype, 5))
+    fill(range(70), range(1, 27, 3), out)
+    assert_same_bits(out, expected(arguments, (70, 27), dtype)[:, 1::3])
+
+
 def test_threads_do_not_change_the_values(threads):
     def values(count):
         threads(count)
