@@ -15,10 +15,9 @@ from hashlayer._layers import base, calls, registry
 from hashlayer._runtime import node
 
 if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
-
     from hashlayer._arrays import Native
     from hashlayer._core import Counter, DeviceArray, Layer, Timer, TimerScope
+    from hashlayer._mpi import Comm
 
 default_threads: Callable[[int], int] = node.default_threads
 own_gpu: Callable[[int], int] = node.own_gpu
@@ -50,14 +49,20 @@ def optional_id_types() -> tuple[Any, Any, tuple[type, ...], str]:
     return loaded("uuid", "UUID"), loaded("decimal", "Decimal"), missing, "int"
 
 
-def resolve_group(comm: Intracomm) -> object:
+def locate(x: object) -> object:
+    from hashlayer._layers import locating
+
+    return locating.locate(x)
+
+
+def resolve_group(comm: Comm) -> object:
     from hashlayer import _mpi
 
     return _mpi.resolve(comm)
 
 
 def aggregate(
-    recorder: Counter | Timer, comm: Intracomm | None, error: Exception | None, root: object = 0
+    recorder: Counter | Timer, comm: Comm, error: BaseException | None, root: object = 0
 ) -> object:
     from hashlayer._measure import collectives
 
@@ -65,14 +70,14 @@ def aggregate(
 
 
 def aggregate_and_print(
-    recorder: Counter | Timer, comm: Intracomm | None, error: Exception | None, printer: Any = None
+    recorder: Counter | Timer, comm: Comm, error: BaseException | None, printer: Any = None
 ) -> None:
     from hashlayer._measure import collectives
 
     collectives.aggregate_and_print(recorder, comm, error, printer)
 
 
-def synchronize(comm: Intracomm | None, error: Exception | None) -> None:
+def synchronize(comm: Comm, error: BaseException | None) -> None:
     from hashlayer._measure import collectives
 
     collectives.synchronize(comm, error)

@@ -1,6 +1,10 @@
 """Layers called on DistArrays, on 4 ranks. test_rank_counts.py has the other rank counts."""
 
+import contextlib
 import itertools
+import math
+import signal
+import sys
 
 import numpy as np
 import pytest
@@ -163,3 +167,132 @@ def test_a_gradient_on_another_communicator_is_refused(comm):
     layer(spread(X, hl.Grid(comm), DATA))
     with pytest.raises(ValueError, match="same communicator"):
         layer.backward(spread(X, hl.Grid(comm.Dup()), DATA))
+
+
+class Locating(hl.Layer):
+    """Checks that each hook's array is the part of RAMP that `locate` says it is."""
+
+    def check(self, x):
+        where = self.locate(x)
+        assert where.shape == RAMP.shape
+        assert RAMP.reshape(9, 6)[where.index].ravel().tolist() == x.ravel().tolist()
+        self.grid = where.grid
+        return x
+
+    def forward_local(self, x, out):
+        return self.check(x)
+
+    def backward_local(self, grad):
+        return self.check(grad)
+
+
+class LocatingSamples(Locating):
+    def forward_shard(self, x, features, out):
+        return self.check(x)[:, features]
+
+
+class Centre(hl.Layer):
+    """Subtracts each feature's mean over all samples."""
+
+    def forward_local(self, x, out):
+        where = self.locate(x)
+        totals = np.zeros(np.prod(where.shape[1:]), x.dtype)
+        totals[where.index[1]] = x.sum(axis=0).ravel()
+        means = where.grid.sum(totals) / where.shape[0]
+        return x - means[where.index[1]].reshape(x.shape[1:])
+
+
+class Wrapper(hl.Layer):
+    def __init__(self, inner, **options):
+        super().__init__(**options)
+        self.forward_local = lambda x, out: inner(x)
+
+
+@four.test
+def test_every_hook_can_locate_its_array(comm):
+    for (grid, before), layout in itertools.product(placements(comm), LAYOUTS):
+        for layer in Locating(layout=layout), LocatingSamples(layout=layout):
+            for call in layer.forward, layer.backward:
+                layer.grid = None
+                call(spread(RAMP, grid, before))
+                assert layer.grid == grid
+            layer(RAMP)
+            assert layer.grid == hl.Grid("self")
+
+
+@four.test
+def test_a_hook_can_add_across_ranks_and_so_can_a_layer_that_it_calls(comm):
+    for grid, layout in placements(comm):
+        for layer in Centre(layout=layout), Wrapper(Centre(), layout=layout):
+            for x in RAMP, RAMP[:1]:
+                assert_holds(layer(spread(x, grid, layout)), x - x.mean(axis=0), grid, layout)
+
+
+@four.test
+def test_only_whole_samples_may_be_located_in_another_shape(comm):
+    a = spread(RAMP, hl.Grid(comm), DATA)
+
+    def flattened(x):
+        return Centre()(x.reshape(len(x), -1)).reshape(x.shape)
+
+    assert_holds(Wrapper(flattened)(a), RAMP - RAMP.mean(axis=0), a.grid, DATA)
+    with pytest.raises(ValueError, match="locate takes the shard"):
+        Wrapper(lambda x: Centre()(x[:, :1]), layout=MODEL)(a)
+
+
+@four.test
+def test_a_hook_that_leaves_before_the_sum_raises_on_all(comm):
+    a = spread(RAMP, hl.Grid(comm), DATA)
+
+    def forgiving(x):
+        with contextlib.suppress(ZeroDivisionError):
+            return Centre()(x)
+        return x
+
+    for others, odd, kind, words in [
+        (Centre(), lambda x: 1 / 0, ZeroDivisionError, r"^division by zero \(on rank 2\)$"),
+        (forgiving, lambda x: 1 / 0, ZeroDivisionError, r"^division by zero \(on rank 2\)$"),
+        (Centre(), lambda x: x, ValueError, "rank 0 has 'Grid.sum' and rank 2 has none$"),
+    ]:
+        with pytest.raises(kind, match=words):
+            Wrapper(odd if comm.rank == 2 else others)(a)
+    assert_holds(Centre()(a), RAMP - RAMP.mean(axis=0), a.grid, DATA)
+
+
+@four.test
+def test_a_hook_that_exits_or_is_interrupted_on_one_rank_ends_all(comm):
+    a = spread(RAMP, hl.Grid(comm), DATA)
+    with pytest.raises(SystemExit) as caught:
+        Wrapper(lambda x: sys.exit(3) if comm.rank == 1 else x)(a)
+    assert caught.value.code == (3 if comm.rank == 1 else "sys.exit(3) (on rank 1)")
+    with pytest.raises(KeyboardInterrupt):
+        Wrapper(lambda x: signal.default_int_handler(2, None) if comm.rank == 1 else x)(a)
+
+
+class Configured(Square):
+    def __init__(self, setting):
+        super().__init__()
+        self.get_config = lambda: {"setting": setting}
+
+
+@four.test
+def test_a_config_that_differs_on_one_rank_is_refused(comm):
+    a, long = spread(RAMP, hl.Grid(comm), DATA), np.zeros(5000)
+    for usual, odd in [
+        (1, 2),
+        (1, "1"),
+        (np.float32(1), np.float32(2)),
+        (long, np.where(np.arange(5000) == 2500, 1, long)),
+        ({(1, 2): 3}, {(1, 2): 4}),
+        ({1, 2}, {1, 3}),
+        (np.sin, np.cos),
+    ]:
+        with raises_from(3, ValueError, "the layer's setting must be the same"):
+            Configured(odd if comm.rank == 3 else usual)(a)
+
+
+@four.test
+def test_equal_configs_are_accepted_however_they_print(comm):
+    a, keys = spread(RAMP, hl.Grid(comm), DATA), "abcd"[comm.rank :] + "abcd"[: comm.rank]
+    for setting in dict.fromkeys(keys), set(keys), object(), lambda: 0, math.nan:
+        assert_holds(Configured(setting)(a), RAMP**2, a.grid, DATA)

@@ -61,7 +61,7 @@ def test_many_random_programs_on_two_ranks(comm):
 
 @four.test
 def test_messages_too_large_for_one_call_go_in_pieces(comm):
-    with mock.patch.object(_mpi, "MAX_MESSAGE_BYTES", 150):
+    with mock.patch.object(_mpi.channel, "PIECE_BYTES", 150):
         for seed in range(3):
             check(comm, random_program(seed, 4), [0, 2, None][seed])
 
@@ -263,8 +263,10 @@ def traffic(comm, counter):
 
             return call
 
-    private = _mpi.resolve(comm).private
-    with mock.patch.object(_mpi.Group, "private", Spy()):
+    group = _mpi.resolve(comm)
+    group.agree()
+    private = group.channel.comm
+    with mock.patch.object(type(group.channel), "comm", Spy()):
         counter.aggregate()
     return calls
 
@@ -282,7 +284,7 @@ def same_names(comm, count):
 def test_the_collectives_do_not_depend_on_the_number_of_names(comm):
     for extra in (False, True):
         methods = []
-        for count in (3, 3000):
+        for count in (3, 1000):  # whose messages fit in one piece
             counter = same_names(comm, count)
             for i in range(count * extra):
                 counter.add(f"only{comm.rank}.{i}", 1, "gather")

@@ -5,6 +5,7 @@ import errno
 import numpy as np
 import pytest
 
+import hashlayer as hl
 from hashlayer import _mpi
 from support import run_script
 from support.mpi import Ranks
@@ -25,9 +26,10 @@ def test_the_duplicate_is_made_once_and_freed_with_the_original(comm):
 
     own = comm.Dup()
     group = _mpi.resolve(own)
-    private = group.private
+    group.agree()
+    private = group.channel.comm
     assert private.Compare(own) == MPI.CONGRUENT
-    assert _mpi.resolve(own).private is private
+    assert _mpi.resolve(own).channel.comm is private
     own.Free()
     assert not private
     with pytest.raises(ValueError, match="freed"):
@@ -95,7 +97,6 @@ def test_one_process_works_without_an_mpi_library():
         ("mpiexec", {"OMPI_COMM_WORLD_SIZE": "4"}),
         ("mpiexec", {"PMI_SIZE": "4"}),
         ("srun", {"SLURM_STEP_NUM_TASKS": "4"}),
-        ("torchrun", {"WORLD_SIZE": "4", "RANK": "1"}),
     ],
 )
 def test_a_world_of_one_under_a_launcher_is_refused(monkeypatch, launcher, variables):
@@ -104,3 +105,24 @@ def test_a_world_of_one_under_a_launcher_is_refused(monkeypatch, launcher, varia
         monkeypatch.setenv(name, value)
     with pytest.raises(ValueError, match=f"{launcher} started 4 processes.*: install one"):
         _mpi.resolve(None)
+
+
+def test_self_works_alone_under_any_launcher_and_starts_no_mpi():
+    source = """
+        import sys
+        counter, timer, grid = hl.Counter("self"), hl.Timer("self"), hl.Grid("self")
+        counter.add("a", 3)
+        timer.synchronize_and_start("b")
+        timer.stop()
+        a = hl.DistArray.from_blocks(np.arange(3), hl.Grid(grid.comm), "model_parallel")
+        print(counter.aggregate()["a"].stats, list(timer.aggregate()), grid.sum(a.gather()))
+        print(counter.comm, grid.comm, "mpi4py.MPI" in sys.modules)
+    """
+    printed = run_script(source, env={"WORLD_SIZE": "4", "RANK": "1"})
+    assert printed == "{'sum': [3]} ['b'] [0 1 2]\nself self False"
+
+
+@pytest.mark.parametrize("make", [hl.Counter, hl.Timer, hl.Grid])
+def test_another_word_than_self_is_refused(make):
+    with pytest.raises(TypeError, match=r"'self' to work alone.* not 'world\\x1b'"):
+        make("world\x1b")

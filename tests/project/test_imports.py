@@ -11,7 +11,8 @@ PACKAGE = ROOT / "python/hashlayer"
 FLOORS = [
     "_core reference _messages",
     "_checks _runtime",
-    "_mpi _arrays cuda",
+    "_arrays cuda",
+    "_mpi",
     "_io ids",
     "_measure",
     "_distributed sql _runtime.config",

@@ -4,7 +4,6 @@ import io
 import statistics
 
 import hashlayer as hl
-from hashlayer import _mpi
 from hashlayer._measure import collectives
 
 MODES = ["min", "max", "sum", "mean", "std", "argmin", "argmax", "gather"]
@@ -23,7 +22,7 @@ def replay(counter, operations):
 
 def alone(recorder):
     """The report of this one process, made without starting MPI in the test runner."""
-    return collectives._report(recorder, _mpi.Group(None), None, 0, "aggregate")
+    return collectives.aggregate(recorder, "self", None)
 
 
 def stats(report):

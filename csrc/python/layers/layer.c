@@ -126,6 +126,11 @@ static PyObject *check_dtype(hl_layer *self, PyObject *given)
     return fits ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *locate(hl_layer *self, PyObject *x)
+{
+    return hl_py_call(hl_layer_state(self), hl_callback_locate, "(O)", x);
+}
+
 static PyObject *same_dims(PyObject *Py_UNUSED(self), PyObject *dims)
 {
     return Py_NewRef(dims);
@@ -282,6 +287,12 @@ static PyMethodDef layer_methods[] = {
      "For subclasses that need whole samples: a model-parallel rank's part of the output.\n\n"
      "`x` has a row of all the features of each of this rank's samples, and `features` is the\n"
      "range of output features that it holds. Fills and returns the matrix `out` unless None."},
+    {"locate", HL_PY_METHOD(locate), METH_O,
+     "locate($self, x, /)\n--\n\n"
+     "For use in hooks: where `x`, the array that the hook was given, lies in the whole.\n\n"
+     "The result has the `grid`, the whole array's `shape`, and the `index` of this rank's\n"
+     "samples and flattened features, as a DistArray has. If the layer was called on a plain\n"
+     "array, the grid is Grid('self') and `x` is the whole."},
     {"get_config", no_config, METH_NOARGS,
      "get_config($self, /)\n--\n\n"
      "For subclasses: the JSON-ready arguments of __init__, besides those of Layer's own."},

@@ -118,5 +118,7 @@ class Summing:
         """The CRC of the whole member. Collective."""
         crc = array("I", [advance(self.crc, self.member.size - self.end)])
         if group.size > 1:
-            group.private.Allreduce(_mpi.mpi().IN_PLACE, crc, _mpi.mpi().BXOR)
+            mpi = _mpi.mpi()
+            with group.transfer() as channel:
+                channel.call(channel.comm.Allreduce, mpi.IN_PLACE, crc, mpi.BXOR)
         return crc[0]

@@ -257,18 +257,15 @@ def load(
     with group.agreement() as values:
         target = _check_target(grid, layout, device)
         values.update(call="load", layout=target.layout, height=grid and grid.height)
-    with _io.reading(path, group) as file:
-        with group.agreement():
+        with _io.reading(path, group) as file:
             survey: Any = _survey(file) if group.rank == 0 else None
-        contents, arrays = group.private.bcast(survey) if group.size > 1 else survey
-        with group.agreement():
+            contents, arrays = group.share(survey)
             made = _make_each(file, contents, target)
-        plans = zip(arrays, made["weights"], strict=True)
-        made["weights"] = [_read_weights(file, array, plan) for array, plan in plans]
-    with group.agreement():
+            plans = zip(arrays, made["weights"], strict=True)
+            made["weights"] = [_read_weights(file, array, plan) for array, plan in plans]
         for layer, record in zip(made["layers"], contents["layers"], strict=True):
             with _blaming(file, f"layer {show(layer.name)}"):
                 layer.weights = [made["weights"][index] for index in record["weights"]]
                 if (dims := record["config"]["input_dims"]) is not None:
                     layer.setup(dims)
-    return {key: made[kind][index] for key, (kind, index) in contents["items"].items()}
+        return {key: made[kind][index] for key, (kind, index) in contents["items"].items()}

@@ -77,7 +77,9 @@ def _describe_drift(group: _mpi.Group, weights: list[Weights], differs: list[boo
     if group.size == 1:
         return None
     lowest = np.where(differs, group.rank, group.size)
-    group.private.Allreduce(_mpi.mpi().IN_PLACE, lowest, _mpi.mpi().MIN)
+    mpi = _mpi.mpi()
+    with group.transfer() as channel:
+        channel.call(channel.comm.Allreduce, mpi.IN_PLACE, lowest, mpi.MIN)
     if not (drifted := np.flatnonzero(lowest < group.size)).size:
         return None
     first, others = drifted[0], len(drifted) - 1
@@ -101,21 +103,22 @@ def save(path: _io.Path, items: Mapping[str, object]) -> None:
     RuntimeWarning if another rank's differs.
     """
     group = _group_of(items)
-    with group.agreement() as values:
+    with group.agreement():
         contents = Contents(items, group.size)
         text = manifest.encode(contents.records)
-        values.update({"call": "save"} | contents.describe())
-    first = archive.place(manifest.MEMBER, len(text), 0)._replace(crc=zlib.crc32(text))
-    members, differs = [first], []
-    with _io.replacing(path, group) as file:
-        for weights, name in zip(contents.weights, contents.arrays, strict=True):
-            member, other = _write_array(file, group, weights, name, members[-1].end)
-            members.append(member)
-            differs.append(other)
-        with group.agreement():
-            if group.rank == 0:
-                file.write(0, archive.local_header(first) + text)
-                file.write(members[-1].end, archive.directory(members))
+        group.agree(call="save", **contents.describe())
+        first = archive.place(manifest.MEMBER, len(text), 0)._replace(crc=zlib.crc32(text))
+        members, differs = [first], []
+        with _io.replacing(path, group) as file:
+            for weights, name in zip(contents.weights, contents.arrays, strict=True):
+                member, other = _write_array(file, group, weights, name, members[-1].end)
+                members.append(member)
+                differs.append(other)
+            with group.agreement():
+                if group.rank == 0:
+                    file.write(0, archive.local_header(first) + text)
+                    file.write(members[-1].end, archive.directory(members))
+        drift = _describe_drift(group, contents.weights, differs)
     # The warning comes last, so that the file is safe even where warnings are errors.
-    if drift := _describe_drift(group, contents.weights, differs):
+    if drift:
         warnings.warn(drift, RuntimeWarning, stacklevel=2)

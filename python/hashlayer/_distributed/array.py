@@ -24,8 +24,8 @@ class DistArray:
         data_parallel    x[q::p]
         model_parallel   x.reshape(samples, -1)[q // r :: c, q % r :: r]
 
-    Make one with `scatter`, `from_local` or `load`. Those, `gather`, `redistribute` and `save` are
-    collective: every rank must call them, and a mistake on one rank raises on all.
+    Make one with `scatter`, `from_blocks`, `from_local` or `load`. Every method is collective: all
+    ranks must call it, and a failure on one rank raises on all.
     """
 
     __module__ = "hashlayer"
@@ -35,7 +35,9 @@ class DistArray:
     _placement: Placement
 
     def __init__(self, *args: object, **kwargs: object) -> None:
-        raise TypeError("make a DistArray with DistArray.scatter, .from_local or .load")
+        raise TypeError(
+            "make a DistArray with DistArray.scatter, .from_blocks, .from_local or .load"
+        )
 
     @classmethod
     def _wrap(cls, local: Any, dtype: np.dtype[Any], placement: Placement) -> DistArray:
@@ -58,9 +60,9 @@ class DistArray:
     def scatter(
         cls, x: Any, grid: Grid, layout: str, *, root: int | None = 0, device: str = "auto"
     ) -> DistArray:
-        """Deals out a copy of the array `x`, which matters on rank `root` only. Collective.
+        """Deals out a copy of the array `x` to the ranks of `grid`, in `layout`. Collective.
 
-        With `root=None`, every rank has `x` and copies its own part of it.
+        `x` matters on rank `root` only. With `root=None`, every rank has `x` and copies its part.
 
         With `device="auto"`, shards are of `x`'s kind: on the host if `x` is, and else on each
         rank's GPU. Given another `device`, they are NumPy arrays or DeviceArrays there.
@@ -74,15 +76,11 @@ class DistArray:
             values.update(call="scatter", root=root, layout=layout, height=grid.height)
             if root in (None, group.rank):
                 source = shards.borrow(x, "x")
-                shape, place = Placement(source.shape, grid, layout).shape, source.device
-                facts = shape, source.dtype, shards.library_of(x), device_kind(place)
+                facts = source.shape, source.dtype, shards.library_of(x), device_kind(source.device)
             if root is None:
                 values.update(shape=facts[0], dtype=facts[1])
-        if root is not None and group.size > 1:
-            facts = group.private.bcast(facts, root)
-        shape, dtype, library, place = facts
+            shape, dtype, library, place = facts if root is None else group.share(facts, root)
 
-        with group.agreement():
             placement = Placement(shape, grid, layout)
             chosen = place if device == "auto" else device
             if source is not None and chosen == place:
@@ -90,9 +88,29 @@ class DistArray:
             like = shards.example(library if device == "auto" else None, chosen)
             held = [placement.whole] if root is None else placement.on_root(root)
             wanted = [placement.patch] if root is None else placement.patches
-            move = shards.Move(placement, dtype, source, held, like, placement.local_shape, wanted)
-        local = move.run()
-        return cls._wrap(local, _arrays.borrow(local).dtype, placement)
+            local = shards.move(placement, dtype, source, held, like, placement.local_shape, wanted)
+            return cls._wrap(local, _arrays.borrow(local).dtype, placement)
+
+    @classmethod
+    def from_blocks(cls, local: Any, grid: Grid, layout: str) -> DistArray:
+        """Joins the ranks' runs of samples, in rank order, and deals them out. Collective.
+
+        `local` is this rank's block, of shape (its samples, *dims). Blocks may have any number of
+        samples, or none, but must have the same dims and dtype. The result is a copy of their
+        concatenation, in `layout` on `grid`, whose shards have each block's kind and place.
+        """
+        group = group_of(grid)
+        with group.agreement() as values:
+            block, layout = shards.borrow(local, "local"), check_layout(layout)
+            if not block.ndim:
+                raise ValueError("local must have an axis of samples: reshape it to (1,)")
+            values.update(call="from_blocks", layout=layout, height=grid.height, dtype=block.dtype)
+            values["the shape of a sample"] = dims = block.shape[1:]
+            lengths = group.each_ranks(len(block))
+            new = Placement(check_shape((sum(lengths), *dims)), grid, layout)
+            like, held = local if hasattr(local, "shape") else block, new.in_blocks(lengths)
+            shard = shards.move(new, block.dtype, block, held, like, new.local_shape, new.patches)
+            return cls._wrap(shard, _arrays.borrow(shard).dtype, new)
 
     @classmethod
     def from_local(
@@ -100,10 +118,10 @@ class DistArray:
     ) -> DistArray:
         """Joins the ranks' shards, without copying them, into an array of `shape`. Collective.
 
-        Shards are cyclic, not blocks. On p ranks, rank q's data-parallel `local` is taken to be
-        x[q::p], so `gather` interleaves the ranks' samples and does not concatenate them. With g
-        for the grid, a model-parallel one is x.reshape(len(x), -1)[g.col::g.width, g.row::g.height]
-        and so is always a matrix.
+        `local` must be this rank's shard already, for `layout` on `grid`, and shards are cyclic. On
+        p ranks, rank q's data-parallel one is x[q::p], so `gather` interleaves the ranks' samples.
+        If each rank holds a run of samples instead, use `from_blocks`. With g for the grid, a
+        model-parallel shard is the matrix x.reshape(len(x), -1)[g.col::g.width, g.row::g.height].
         """
         with group_of(grid).agreement() as values:
             placement = Placement(check_shape(shape), grid, check_layout(layout))
@@ -114,25 +132,24 @@ class DistArray:
 
     @classmethod
     def load(cls, path: _io.Path, grid: Grid, layout: str, *, device: str = "cpu") -> DistArray:
-        """Reads a .npy file in parallel, into NumPy arrays or DeviceArrays. Collective.
+        """Reads the .npy file at `path` in parallel, into `layout` on `grid`. Collective.
 
-        The file may have either order of axes and of bytes. Shards have this machine's byte order.
+        Shards are NumPy arrays, or DeviceArrays if `device` is a GPU. The file may have either
+        order of axes and of bytes. Shards have this machine's byte order.
         """
         group = group_of(grid)
-        with _io.reading(path, group) as file:
+        with group.agreement() as values, _io.reading(path, group) as file:
             header = npy.read_header(file, group)
-            with group.agreement() as values:
-                placement = Placement(header.shape, grid, check_layout(layout))
-                device = _core.choose_device(device, "cpu")
-                values.update(placement.describe())
+            placement = Placement(header.shape, grid, check_layout(layout))
+            device = _core.choose_device(device, "cpu")
+            values.update(placement.describe())
             read = stream.shifted(file.read_into, header.size)
             local: _arrays.Native = stream.read_shard(
                 placement, header.dtype, read, fortran_order=header.fortran_order
             )
-        with group.agreement():
             if device != "cpu":
                 local = _arrays.to_device(local, device)
-        return cls._wrap(local, local.dtype, placement)
+            return cls._wrap(local, local.dtype, placement)
 
     @property
     def local(self) -> Any:
@@ -176,8 +193,19 @@ class DistArray:
             root = group.check_root(root)
             values.update(call="gather", root=root, **self._describe())
             shape = self.shape if root in (None, group.rank) else None
-            move = self._move(shape, old.on_root(root))
-        return move.run()
+            return self._move(shape, old.on_root(root))
+
+    def to_blocks(self) -> Any:
+        """Returns a copy of this rank's run of samples, with all their features. Collective.
+
+        On p ranks, rank q gets `np.array_split(x, p)[q]`, in the kind and place of its shard.
+        """
+        old, group = self._placement, self._placement.group
+        with group.agreement() as values:
+            values.update(call="to_blocks", **self._describe())
+            length, longer = divmod(self.shape[0], group.size)
+            lengths = [length + (rank < longer) for rank in range(group.size)]
+            return self._move((lengths[group.rank], *self.shape[1:]), old.in_blocks(lengths))
 
     def redistribute(self, layout: str, grid: Grid | None = None) -> DistArray:
         """Returns a copy in `layout`. Only entries that change owner are sent. Collective.
@@ -195,15 +223,14 @@ class DistArray:
             new = Placement(self.shape, grid, check_layout(layout))
             values.update(call="redistribute", **self._describe())
             values.update({"the new layout": new.layout, "the new height": grid.height})
-            move = self._move(new.local_shape, new.patches)
-        return self._wrap(move.run(), self.dtype, new)
+            return self._wrap(self._move(new.local_shape, new.patches), self.dtype, new)
 
-    def _move(self, shape: tuple[int, ...] | None, wanted: list[Patch]) -> shards.Move:
+    def _move(self, shape: tuple[int, ...] | None, wanted: list[Patch]) -> Any:
         old = self._placement
-        return shards.Move(old, self.dtype, self._borrow(), old.patches, self._local, shape, wanted)
+        return shards.move(old, self.dtype, self._borrow(), old.patches, self._local, shape, wanted)
 
     def save(self, path: _io.Path) -> None:
-        """Writes a .npy file in parallel. Collective.
+        """Writes the whole array to the .npy file `path`, in parallel. Collective.
 
         The new file replaces `path` atomically, so an old one survives any failure.
         """
@@ -211,9 +238,9 @@ class DistArray:
         with group.agreement() as values:
             values.update(call="save", **self._describe())
             local = shards.to_host(self._borrow())
-        with _io.replacing(path, group) as file:
-            start = npy.write_header(file, group, self.shape, self.dtype)
-            stream.write_shard(self._placement, local, stream.shifted(file.write, start))
+            with _io.replacing(path, group) as file:
+                start = npy.write_header(file, group, self.shape, self.dtype)
+                stream.write_shard(self._placement, local, stream.shifted(file.write, start))
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError(

@@ -6,6 +6,7 @@ from its packing to its unpacking, and only a few are in flight, so the buffers 
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle, islice, zip_longest
 from typing import Any
 
@@ -21,8 +22,21 @@ PEERS = 16  # how many ranks one rank sends to at a time, and how many it receiv
 Message = tuple[int, Patch]  # the other rank, and the entries
 
 
+@contextmanager
+def _current_context(device: str) -> Iterator[None]:
+    """A CUDA-aware MPI needs the buffers' context to be current on the calling thread."""
+    if device == "cpu":
+        yield
+        return
+    _core.gpu_enter(gpu_ordinal(device))
+    try:
+        yield
+    finally:
+        _core.gpu_leave()
+
+
 class Exchange:
-    """The buffers for moving an array of so many `entries`. Make it inside an agreement.
+    """The buffers for moving an array of so many `entries`. Use it inside an agreement.
 
     On a `device` other than the host, the arrays must be there too, and MPI gets GPU addresses.
     """
@@ -30,76 +44,67 @@ class Exchange:
     def __init__(
         self, group: _mpi.Group, dtype: np.dtype[Any], entries: int, device: str = "cpu"
     ) -> None:
-        self.group, self.dtype, self.entries = group, dtype, entries
+        self.group, self.dtype = group, dtype
         self.limit = max(1, min(MESSAGE_BYTES, _mpi.MAX_MESSAGE_BYTES) // dtype.itemsize)
-        self.failure: Exception | None = None
-        self._allocate(device)
-
-    def _allocate(self, device: str) -> None:
-        size, peers = min(self.limit, self.entries), min(PEERS, self.group.size - 1)
+        self.failure: BaseException | None = None
+        size, peers = min(self.limit, entries), min(PEERS, group.size - 1)
         boxes: Sequence[Any]
         if device == "cpu":
             # Outboxes take turns even with one peer. Refilling one that a rank on this node has
             # just read is four times slower, as each line must be won back from that rank's cache.
-            boxes = list(np.empty((peers + PEERS if peers else 0, size), self.dtype))
+            boxes = list(np.empty((peers + PEERS if peers else 0, size), dtype))
         else:
-            boxes = [_core.device_empty((size,), self.dtype, device) for _ in range(2 * peers)]
+            boxes = [_core.device_empty((size,), dtype, device) for _ in range(2 * peers)]
         self.device, self.inboxes, self.outboxes = device, boxes[:peers], cycle(boxes[peers:])
 
     def run(self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]) -> None:
         """Collective. Rank q has `held[q]` in its `source`, and gets `wanted[q]` in its `target`.
 
         No two ranks may hold the same entry. The arrays are as `_core.copy_patch` takes them.
-        A GPU's failure is raised here alone, but only once the other ranks have had their messages.
+        A copy that fails is raised only once the other ranks have had their messages.
         """
-        if self.device != "cpu":
-            try:  # A CUDA-aware MPI needs the buffers' context to be current on the calling thread.
-                _core.gpu_enter(gpu_ordinal(self.device))
-            except _core.DeviceError as error:
-                self.failure = error
-                self._allocate("cpu")
-        try:
-            self._run(target, wanted, source, held)
-        finally:
-            if self.device != "cpu":
-                _core.gpu_leave()
-
-    def _run(
-        self, target: Any, wanted: Sequence[Patch], source: Any, held: Sequence[Patch]
-    ) -> None:
-        rank, size = self.group.rank, self.group.size
-        have, want = held[rank], wanted[rank]
+        have, want = held[self.group.rank], wanted[self.group.rank]
         kept = tiles(_core.patch_overlap(have, want), self.limit)
-        # A message has the same shift and round at both ends, so nobody waits for a later one.
-        for first in range(1, size, PEERS):
-            comm, mpi = self.group.private, _mpi.mpi()
-            shifts = range(first, min(first + PEERS, size))
-            outgoing = self._rounds(have, wanted, [(rank + shift) % size for shift in shifts])
-            incoming = self._rounds(want, held, [(rank - shift) % size for shift in shifts])
-            for sends, receives in zip_longest(outgoing, incoming, fillvalue=()):
-                requests = [
-                    comm.Irecv(self._bytes(inbox, part), peer)
-                    for (peer, part), inbox in zip(receives, self.inboxes, strict=False)
-                ]
-                for (peer, part), outbox in zip(sends, self.outboxes, strict=False):
-                    self._copy(part, outbox, part, source, have)
-                    requests.append(comm.Isend(self._bytes(outbox, part), peer))
-                # These entries lie between the ones just packed, so they are in cache now.
-                for part in islice(kept, 1):
-                    self._copy(part, target, want, source, have)
-                mpi.Request.Waitall(requests)
-                for (_, part), inbox in zip(receives, self.inboxes, strict=False):
-                    self._copy(part, target, want, inbox, part)
-        for part in kept:
-            self._copy(part, target, want, source, have)
+        if self.group.size > 1:
+            with _current_context(self.device), self.group.transfer() as channel:
+                for sends, receives in self._schedule(wanted, held):
+                    requests = [
+                        channel.comm.Irecv(self._bytes(inbox, part), peer)
+                        for (peer, part), inbox in zip(receives, self.inboxes, strict=False)
+                    ]
+                    for (peer, part), outbox in zip(sends, self.outboxes, strict=False):
+                        self._copy(part, outbox, part, source, have)
+                        requests.append(channel.comm.Isend(self._bytes(outbox, part), peer))
+                    # These entries lie between the ones just packed, so they are in cache now.
+                    for part in islice(kept, 1):
+                        self._copy(part, target, want, source, have)
+                    channel.call(_mpi.mpi().Request.Waitall, requests)
+                    for (_, part), inbox in zip(receives, self.inboxes, strict=False):
+                        self._copy(part, target, want, inbox, part)
         if self.failure is not None:
             raise self.failure
+        for part in kept:
+            _core.copy_patch(part, target, want, source, have)
+
+    def _schedule(
+        self, wanted: Sequence[Patch], held: Sequence[Patch]
+    ) -> Iterator[tuple[Sequence[Message], Sequence[Message]]]:
+        """What this rank sends and receives in each round.
+
+        A message has the same shift and round at both ends, so nobody waits for a later one.
+        """
+        rank, size = self.group.rank, self.group.size
+        for first in range(1, size, PEERS):
+            shifts = range(first, min(first + PEERS, size))
+            outgoing = self._rounds(held[rank], wanted, [(rank + s) % size for s in shifts])
+            incoming = self._rounds(wanted[rank], held, [(rank - s) % size for s in shifts])
+            yield from zip_longest(outgoing, incoming, fillvalue=())
 
     def _copy(self, part: Patch, target: Any, wanted: Patch, source: Any, held: Patch) -> None:
         try:
             if self.failure is None:
                 _core.copy_patch(part, target, wanted, source, held)
-        except Exception as error:
+        except BaseException as error:
             self.failure = error
 
     def _rounds(

@@ -1,8 +1,9 @@
 """Which rank holds which entries of an array. Nothing here sends a message."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from hashlayer import _core, _mpi
 from hashlayer._mpi.grid import Grid, group_of
@@ -14,6 +15,11 @@ NOTHING: Patch = (range(0), range(0))
 
 def count(patch: Patch) -> int:
     return len(patch[0]) * len(patch[1])
+
+
+def slices(patch: Patch) -> tuple[slice, slice]:
+    samples, features = (slice(r.start, r.stop, r.step) for r in patch)
+    return samples, features
 
 
 def tiles(patch: Patch, limit: int) -> Iterator[Patch]:
@@ -76,6 +82,11 @@ class Placement:
         """What each rank holds."""
         return self._patches_of(range(self.group.size))
 
+    def in_blocks(self, lengths: Iterable[int]) -> list[Patch]:
+        """What each rank holds if they have runs of samples of these lengths, in rank order."""
+        bounds, features = accumulate(lengths, initial=0), self.whole[1]
+        return [(range(start, stop), features) for start, stop in pairwise(bounds)]
+
     def on_root(self, root: int | None) -> list[Patch]:
         """What each rank holds once the array is gathered on `root`, or on all if that is None."""
         whole = self.whole
@@ -84,8 +95,7 @@ class Placement:
     @property
     def index(self) -> tuple[slice, slice]:
         """This rank's slices of the samples and of the flattened features. Both have a stop."""
-        samples, features = (slice(r.start, r.stop, r.step) for r in self.patch)
-        return samples, features
+        return slices(self.patch)
 
     @property
     def local_shape(self) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 from hashlayer import _arrays, _core, _mpi
 from hashlayer._distributed.exchange import Exchange
 from hashlayer._distributed.placement import Patch, Placement
+from hashlayer._messages import shorten, show
 
 # For each adapter, the module whose from_dlpack() makes its kind of array.
 _LIBRARIES = {"pytorch": "torch", "cupy": "cupy", "jax": "jax.numpy"}
@@ -22,7 +23,9 @@ def borrow(x: object, name: str) -> _arrays.Native:
         raise TypeError(f"{name} must be an array without a mask, not {type(x).__name__}")
     native = _arrays.borrow(x)
     if native.dtype.kind not in "biufc":
-        raise TypeError(f"{name} must hold integers, floats or other numbers, not {native.dtype}")
+        raise TypeError(
+            f"{name} must hold integers, floats or other numbers, not {shorten(native.dtype)}"
+        )
     return native
 
 
@@ -61,7 +64,7 @@ def _mpi_takes_gpu_memory() -> bool:
     name = "HASHLAYER_CUDA_AWARE_MPI"
     choice = os.environ.get(name) or "0"
     if choice not in ("0", "1", "force"):
-        raise ValueError(f"{name} must be 0, 1 or force, not {choice!r}")
+        raise ValueError(f"{name} must be 0, 1 or force, not {show(choice)}")
     if choice == "1":
         query = getattr(ctypes.CDLL(_mpi.mpi().__file__), "MPIX_Query_cuda_support", None)
         if query is not None and not query():
@@ -84,51 +87,41 @@ def _laid_out(source: _arrays.Native, held: Patch, device: str) -> _arrays.Nativ
     return source if source.shape == shape or source.strides == dense else _arrays.to_device(source)
 
 
-class Move:
-    """An exchange into a new array. Make it inside an agreement, and then run it.
+def move(
+    placement: Placement,
+    dtype: np.dtype[Any],
+    source: _arrays.Native | None,
+    held: list[Patch],
+    like: object,
+    shape: tuple[int, ...] | None,
+    wanted: list[Patch],
+) -> Any:
+    """Exchanges entries into a new array, and returns it. Collective: call it in an agreement.
 
     Rank q has `held[q]` in `source`, and gets `wanted[q]` in an array of `shape` that has the kind
     and place of `like`. `source` and `shape` are None on a rank that has or gets nothing. Given
     lists of one patch, a rank works alone.
     """
+    kind, result, target = _arrays.kind_of(like), None, None
+    if shape is not None:
+        model = _arrays.borrow(like)
+        own = dtype if model.device == "cpu" else dtype.newbyteorder("=")
+        result, target = kind.empty(like, model, shape, own)
+    if held == wanted and len(held) > 1:  # nothing changes owner
+        held = wanted = [held[placement.group.rank]]
+    ranks = placement.group if len(held) > 1 else _mpi.ALONE
 
-    def __init__(
-        self,
-        placement: Placement,
-        dtype: np.dtype[Any],
-        source: _arrays.Native | None,
-        held: list[Patch],
-        like: object,
-        shape: tuple[int, ...] | None,
-        wanted: list[Patch],
-    ) -> None:
-        self.group = group = placement.group
-        self.like, self.result, self.target = like, None, None
-        if shape is not None:
-            model = _arrays.borrow(like)
-            own = dtype if model.device == "cpu" else dtype.newbyteorder("=")
-            self.result, self.target = _arrays.kind_of(like).empty(like, model, shape, own)
-        if held == wanted and len(held) > 1:  # nothing changes owner
-            held = wanted = [held[group.rank]]
-        ranks = group if len(held) > 1 else _mpi.ALONE
-
-        # Messages are the same wherever they are packed, so each rank chooses for itself.
-        places = {array.device for array in (source, self.target) if array is not None}
-        device = places.pop() if len(places) == 1 else "cpu"
-        if device != "cpu" and ranks.size > 1 and not _mpi_takes_gpu_memory():
-            device = "cpu"
-        self.held, self.wanted = held, wanted
-        self.source = None if source is None else _laid_out(source, held[ranks.rank], device)
-        is_staged = self.target is not None and self.target.device != device
-        self.landing = np.empty(shape or (), dtype) if is_staged else self.target
-        self.exchange = Exchange(ranks, dtype, placement.size, device)
-
-    def run(self) -> Any:
-        """Returns the new array, or None. Collective."""
-        with self.group.agreement():
-            self.exchange.run(self.landing, self.wanted, self.source, self.held)
-            if self.target is None or self.landing is None:
-                return None
-            if self.landing is not self.target:
-                _core.copy(self.landing, self.target)
-            return _arrays.kind_of(self.like).finish(self.like, self.result)
+    # Messages are the same wherever they are packed, so each rank chooses for itself.
+    places = {array.device for array in (source, target) if array is not None}
+    device = places.pop() if len(places) == 1 else "cpu"
+    if device != "cpu" and ranks.size > 1 and not _mpi_takes_gpu_memory():
+        device = "cpu"
+    source = None if source is None else _laid_out(source, held[ranks.rank], device)
+    is_staged = target is not None and target.device != device
+    landing = np.empty(shape or (), dtype) if is_staged else target
+    Exchange(ranks, dtype, placement.size, device).run(landing, wanted, source, held)
+    if target is None or landing is None:
+        return None
+    if is_staged:
+        _core.copy(landing, target)
+    return kind.finish(like, result)

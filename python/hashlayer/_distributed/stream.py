@@ -44,27 +44,26 @@ def read_shard(
     placement: Placement, dtype: np.dtype[Any], read: Transfer, *, fortran_order: bool = False
 ) -> NDArray[Any]:
     """This rank's shard of an array stored as `dtype`, in this machine's byte order. Collective."""
-    group, shape, wanted = placement.group, placement.shape, placement.patches
-    native, limit = dtype.newbyteorder("="), block_limit(dtype.itemsize)
-    fortran_order = fortran_order and len(shape) > 1 and placement.size > 0
-    in_place = group.size == 1 and not fortran_order
-    with group.agreement():
+    with placement.group.agreement():
+        group, shape, wanted = placement.group, placement.shape, placement.patches
+        native, limit = dtype.newbyteorder("="), block_limit(dtype.itemsize)
+        fortran_order = fortran_order and len(shape) > 1 and placement.size > 0
+        in_place = group.size == 1 and not fortran_order
         local = np.empty(placement.local_shape, native)
         buffer = local.reshape(-1) if in_place else np.empty(limit, native)
         exchange = Exchange(group, native, placement.size)
 
-    for dealt in rounds((fortran_blocks if fortran_order else c_blocks)(shape, limit), group.size):
-        block = dealt[group.rank]
-        entries = buffer[block.first if in_place else 0 :][: block.size]
-        with group.agreement():
+        blocks = (fortran_blocks if fortran_order else c_blocks)(shape, limit)
+        for dealt in rounds(blocks, group.size):
+            block = dealt[group.rank]
+            entries = buffer[block.first if in_place else 0 :][: block.size]
             _transfer(read, block, entries)
             if not dtype.isnative:
                 entries.byteswap(inplace=True)
-            matrices = block.split(entries)
-        if not in_place:
-            for matrix, held in _steps(dealt, matrices):
-                exchange.run(local, wanted, matrix, held)
-    return local
+            if not in_place:
+                for matrix, held in _steps(dealt, block.split(entries)):
+                    exchange.run(local, wanted, matrix, held)
+        return local
 
 
 def write_shard(placement: Placement, local: NDArray[Any], write: Transfer) -> None:
@@ -72,19 +71,18 @@ def write_shard(placement: Placement, local: NDArray[Any], write: Transfer) -> N
 
     The caller has checked the shards' shapes and dtypes. Of replicas, rank 0's is written.
     """
-    group, limit = placement.group, block_limit(local.itemsize)
-    held = placement.patches if placement.layout else placement.on_root(0)
-    in_place = group.size == 1 and local.flags.c_contiguous
-    with group.agreement():
+    with placement.group.agreement():
+        group, limit = placement.group, block_limit(local.itemsize)
+        held = placement.patches if placement.layout else placement.on_root(0)
+        in_place = group.size == 1 and local.flags.c_contiguous
         source = local.reshape(tuple(map(len, placement.patch)))
         buffer = local.reshape(-1) if in_place else np.empty(limit, local.dtype)
         exchange = Exchange(group, local.dtype, placement.size)
 
-    for dealt in rounds(c_blocks(placement.shape, limit), group.size):
-        block = dealt[group.rank]
-        entries = buffer[block.first if in_place else 0 :][: block.size]
-        if not in_place:
-            for matrix, wanted in _steps(dealt, block.split(entries)):
-                exchange.run(matrix, wanted, source, held)
-        with group.agreement():
+        for dealt in rounds(c_blocks(placement.shape, limit), group.size):
+            block = dealt[group.rank]
+            entries = buffer[block.first if in_place else 0 :][: block.size]
+            if not in_place:
+                for matrix, wanted in _steps(dealt, block.split(entries)):
+                    exchange.run(matrix, wanted, source, held)
             _transfer(write, block, entries)

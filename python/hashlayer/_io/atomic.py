@@ -102,7 +102,7 @@ def replacing(path: Path, group: Group = ALONE) -> Iterator[File]:
                     old = _check_replaceable(name)
                     temporary, descriptor = _create_beside(stack, target, 0o600 if old else 0o666)
         if group.size > 1:
-            temporary = group.private.bcast(temporary)
+            temporary = group.share(temporary)
             with group.agreement(), naming(name):
                 if group.rank != 0:
                     descriptor = _join(stack, temporary)

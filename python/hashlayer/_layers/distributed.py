@@ -4,7 +4,6 @@ A model-parallel rank holds only some features of its samples. A layer that defi
 says by that that it needs them all, and its other hooks then see data-parallel shards only.
 """
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +15,8 @@ from hashlayer._distributed import shards
 from hashlayer._distributed.array import DistArray
 from hashlayer._distributed.placement import Placement
 from hashlayer._layers import hooks
+from hashlayer._layers.comparing import spell
+from hashlayer._layers.locating import Argument, call_hook
 
 
 def _owner(layer: Layer, hook: str) -> type:
@@ -34,12 +35,7 @@ def _local_layout(layer: Layer) -> str:
 
 def _describe(layer: Layer, given: DistArray, result: Placement) -> dict[str, object]:
     """What the ranks must agree on, since they go on to exchange and compute together."""
-    config = {
-        f"the layer's {key}": value
-        if isinstance(value, str)
-        else json.dumps(value, default=lambda other: type(other).__name__, skipkeys=True)
-        for key, value in layer.get_config().items()
-    }
+    config = {f"the layer's {key}": spell(value) for key, value in layer.get_config().items()}
     return {
         **given._describe(),
         "layer": (type(layer).__qualname__, layer.dtype.name, layer.layout),
@@ -61,12 +57,14 @@ def _placed(a: DistArray, like: Placement, layout: str | None) -> DistArray:
     return a.redistribute(layout, like.grid)
 
 
-def _run_hook(hook: str, call: Callable[[], Any], at: Placement, out: Any = None) -> DistArray:
+def _run_hook(
+    layer: Layer, hook: str, given: Argument, arguments: tuple[Any, ...], at: Placement, out: Any
+) -> DistArray:
     """Makes a DistArray of what a hook returns on each rank, which lands in `out` if given."""
-    with at.group.agreement() as values:
-        local = hooks.deliver(call(), out, hook)
-        dtype = shards.borrow_shard(local, at, f"the result of {hook}").dtype
-        values[f"the dtype from {hook}"] = dtype
+    at.group.agree()  # no hook may run, and write to `out`, unless every rank's checks have passed
+    local = hooks.deliver(call_hook(getattr(layer, hook), given, *arguments), out, hook)
+    dtype = shards.borrow_shard(local, at, f"the result of {hook}").dtype
+    at.group.expect(**{f"the dtype from {hook}": dtype})
     return DistArray._wrap(local, dtype, at)
 
 
@@ -83,42 +81,38 @@ def _check_out(layer: Layer, x: DistArray, out: object, placement: Placement) ->
     hooks.check_out(layer, x._borrow(), out.local)
 
 
-def _gather_samples(x: DistArray, result: Placement) -> shards.Move:
+def _forward_shard(layer: Layer, x: DistArray, result: Placement, out: Any) -> DistArray:
     """Brings each rank all features of the samples that it holds in `result`, as a matrix."""
-    given = x._placement
-    wanted = [(samples, given.whole[1]) for samples, _ in result.patches]
-    shape = tuple(map(len, wanted[given.group.rank]))
-    return shards.Move(given, x.dtype, x._borrow(), given.patches, x.local, shape, wanted)
+    wanted = [(samples, x._placement.whole[1]) for samples, _ in result.patches]
+    patch = wanted[result.group.rank]
+    given = Argument(Placement(x.shape, x.grid, result.layout), patch, tuple(map(len, patch)))
+    arguments = x._move(given.shape, wanted), result.patch[1], out
+    return _run_hook(layer, "forward_shard", given, arguments, result, out)
+
+
+def _forward_local(layer: Layer, x: DistArray, result: Placement, out: Any) -> DistArray:
+    source = _placed(x, result, result.layout)
+    given = Argument.shard(source._placement)
+    return _run_hook(layer, "forward_local", given, (source.local, out), result, out)
 
 
 def forward(layer: Layer, x: DistArray, out: DistArray | None) -> DistArray:
     """Layer.forward. Collective."""
-    layout = _local_layout(layer)
-    # An inherited forward_shard knows nothing of a subclass's forward_local.
-    by_shard = layout != layer.layout and issubclass(
-        _owner(layer, "forward_shard"), _owner(layer, "forward_local")
-    )
     with x._placement.group.agreement() as values:
         hooks.check_input(layer, x.shape, x._borrow().dtype)
         result = Placement(_output_shape(layer, x.shape), x.grid, layer.layout)
         if out is not None:
             _check_out(layer, x, out, result)
         values.update(call="forward", **_describe(layer, x, result))
-        move = _gather_samples(x, result) if by_shard else None
-    source = move.run() if move else _placed(x, result, layout).local
-    target = None if out is None else out.local
-    if by_shard:
-        features = result.patch[1]
-        y = _run_hook(
-            "forward_shard", lambda: layer.forward_shard(source, features, target), result, target
-        )
-    elif layout == layer.layout:
-        y = _run_hook("forward_local", lambda: layer.forward_local(source, target), result, target)
-    else:
-        whole = Placement(result.shape, x.grid, layout)
-        y = _run_hook("forward_local", lambda: layer.forward_local(source, None), whole)
-        moved = _placed(y, result, layer.layout)
-        y = _run_hook("forward_local", lambda: moved.local, result, target)
+        target, layout = None if out is None else out.local, _local_layout(layer)
+        if layout == layer.layout:
+            y = _forward_local(layer, x, result, target)
+        elif issubclass(_owner(layer, "forward_shard"), _owner(layer, "forward_local")):
+            y = _forward_shard(layer, x, result, target)
+        else:  # an inherited forward_shard knows nothing of a subclass's forward_local
+            y = _forward_local(layer, x, Placement(result.shape, x.grid, layout), None)
+            y = _placed(y, result, layer.layout)
+            hooks.deliver(y.local, target, "forward_local")
     layer._input_placement = x._placement
     return y if out is None else out
 
@@ -148,9 +142,10 @@ def backward(layer: Layer, grad: DistArray, dims: Shape) -> DistArray:
         own = Placement(result.shape, home.grid, _local_layout(layer))
         values.update(call="backward", **_describe(layer, grad, result))
         values["the layer's own placement"] = own.describe()
-    source = _placed(grad, own, own.layout).local
-    gradient = _run_hook("backward_local", lambda: layer.backward_local(source), own)
-    return _placed(gradient, result, result.layout)
+        source = _placed(grad, own, own.layout)
+        given = Argument.shard(source._placement)
+        gradient = _run_hook(layer, "backward_local", given, (source.local,), own, None)
+        return _placed(gradient, result, result.layout)
 
 
 def zero_gradient(layer: Layer, grad: DistArray, shape_of: Callable[[Shape], Shape]) -> DistArray:
@@ -160,4 +155,4 @@ def zero_gradient(layer: Layer, grad: DistArray, shape_of: Callable[[Shape], Sha
         result = Placement(shape_of(grad.shape), home.grid, home.layout)
         values.update(call="backward", **_describe(layer, grad, result))
         local = _arrays.zeros_like(grad.local, result.local_shape)
-    return DistArray._wrap(local, layer.dtype, result)
+        return DistArray._wrap(local, layer.dtype, result)

@@ -98,8 +98,8 @@ class Weights:
             place = _core.choose_device(device)
             values.update(placement.describe(), call="Weights", name=whole.name, dtype=whole.dtype)
             values.update(seed=str(whole.seed), initializer=checked._identity())
-        local = _initial_values(checked, whole, placement, place)
-        return cls._wrap(whole.name, local, placement, checked, whole.seed)
+            local = _initial_values(checked, whole, placement, place)
+            return cls._wrap(whole.name, local, placement, checked, whole.seed)
 
     @classmethod
     def _wrap(
