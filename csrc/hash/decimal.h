@@ -12,9 +12,10 @@
 
 enum {
     HL_DECIMAL_QUADS = 5,   /* hold any 64-bit integer, its sign included */
-    HL_DECIMAL_NARROW = 3,  /* hold any number below 2^32 */
+    HL_DECIMAL_NARROW = 3,  /* hold any number below HL_DECIMAL_NARROW_END */
     HL_MD5_END_MARK = 0x80, /* follows every message */
 };
+#define HL_DECIMAL_NARROW_END 1000000000000
 
 /*
  * A number on its way to text, through divide, spell and align. Each stage is one long chain of

@@ -49,9 +49,16 @@ HL_INLINE int hl_md5_rotation(int step)
     return bits[step / 16][step % 4];
 }
 
+/* A back end with a register to broadcast it into keeps one word, which makes a plan cheap. */
+#ifdef HL_BROADCASTS_ADDENDS
+typedef uint32_t hl_md5_addend;
+#else
+typedef hl_lanes hl_md5_addend;
+#endif
+
 /* What each step adds besides a live word. */
 typedef struct {
-    hl_lanes addends[HL_MD5_STEPS];
+    hl_md5_addend addends[HL_MD5_STEPS];
 #ifdef __CUDACC__
     bool multiply_add = true; /* whether the steps may add on that pipe: see cuda/common.cuh */
 #endif
@@ -96,9 +103,10 @@ HL_INLINE hl_lanes hl_md5_mix(const hl_md5_plan *plan, int step, hl_lanes sum, h
 /* `fixed` holds the words that all messages share, and 0 for each live word. */
 HL_INLINE void hl_md5_fold(hl_md5_plan *plan, const uint32_t fixed[16])
 {
+    const hl_md5_addend zero = {0};
     HL_UNROLL
     for (int step = 0; step < HL_MD5_STEPS; step++)
-        plan->addends[step] = hl_splat(hl_md5_sine(step) + fixed[hl_md5_word(step)] - (step >= 48));
+        plan->addends[step] = zero + (hl_md5_sine(step) + fixed[hl_md5_word(step)] - (step >= 48));
 #if HL_LANES > 1
     /* A vector constant is free as a memory operand. Knowing its value, GCC would rebuild it. */
     __asm__("" : "+m"(*plan));

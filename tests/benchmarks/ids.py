@@ -1,6 +1,6 @@
-"""hashlayer.ids on one thread, beside DuckDB, a hashlib loop and pandas.util.hash_array.
+"""hashlayer.ids on one thread, beside ClickHouse, a hashlib loop and pandas.util.hash_array.
 
-Usage: python tests/benchmarks/ids.py [targets] [inputs] [functions] [backends] [memory]
+Usage: python tests/benchmarks/ids.py [clickhouse] [python] [inputs] [functions] [backends] [memory]
 """
 
 import functools
@@ -8,11 +8,11 @@ import hashlib
 import sys
 import uuid
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from chdb import session
 from harness import medians, peak_growth, processor, show
 
 import hashlayer as hl
@@ -54,20 +54,32 @@ def rates(cases, rounds=5):
     return found
 
 
-def targets():
-    database = duckdb.connect(config={"threads": 1})
+def clickhouse():
+    """ClickHouse's MD5 is vectorised. It reads a table in memory here, and keeps no result."""
+    database = session.Session()
+    database.query("SET max_threads = 1")
+    ids = pa.table({"i": integers() % 10**12, "s": strings()})
+    database.query("CREATE TABLE t (i Int64, s String) ENGINE = Memory")
+    database.query("INSERT INTO t SELECT i, s FROM Python(ids)")
+    for name, column, text, target in [
+        ("Arrow strings", strings(), "s", 2.5),
+        ("int64 below 10^12", ids["i"].to_numpy(), "toString(i)", 4),
+    ]:
+        first = database.query(f"SELECT lower(hex(MD5({text}))) FROM t LIMIT 1", "TSV").data()
+        assert first.strip() == hl.ids.md5_hex(column[:1])[0]
+        query = f"SELECT count() FROM t WHERE NOT ignore(MD5({text}))"
+        calls = {
+            name: functools.partial(hl.ids.md5_number, column),
+            f"{name}, ClickHouse": functools.partial(database.query, query),
+        }
+        seconds = medians(calls, rounds=15)
+        for case in calls:
+            show(case, COUNT / seconds[case] / 1e6, "M IDs/s")
+        ours, theirs = seconds.values()
+        show(f"{name} / ClickHouse", theirs / ours, "x", at_least=target)
 
-    def in_duckdb(ids):
-        # A sum, so that DuckDB pays nothing to hand its results over.
-        database.register("t", pa.table({"id": ids}))
-        return database.sql("SELECT sum(md5_number_lower(id::VARCHAR)) FROM t").fetchall()[0][0]
 
-    for name, ids in {"int64": integers(), "Arrow strings": strings()}.items():
-        assert in_duckdb(ids[:1000]) == sum(hl.ids.md5_number(ids[:1000]).tolist())
-        cases = {name: (hl.ids.md5_number, ids), f"{name}, DuckDB": (in_duckdb, ids)}
-        ours, theirs = rates(cases, rounds=3).values()
-        show(f"{name} / DuckDB", ours / theirs, "x", at_least=40)
-
+def python():
     ids = string_list()
     cases = {"list of str": (hl.ids.md5_number, ids), "list, hashlib loop": (hashlib_loop, ids)}
     ours, theirs = rates(cases, rounds=3).values()
@@ -150,6 +162,6 @@ def memory():
 if __name__ == "__main__":
     hl.set_num_threads(1)
     print(f"{processor()}, {hl.get_backend()}, one thread")
-    parts = {part.__name__: part for part in (targets, inputs, functions, backends, memory)}
+    parts = {f.__name__: f for f in (clickhouse, python, inputs, functions, backends, memory)}
     for name in sys.argv[1:] or parts:
         parts[name]()

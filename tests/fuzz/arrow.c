@@ -127,9 +127,9 @@ static void check_digests(const hl_id_prefix *prefix, hl_id_batch *batch)
         if (batch->integers) {
             uint64_t id = hl_read_unsigned(batch->integers + 8 * i, 8);
             int size = sprintf(digits, batch->is_signed ? "%" PRId64 : "%" PRIu64, id);
-            batch->texts[i] = (hl_text){digits, size};
+            hl_id_put_text(batch, i, (hl_text){digits, size});
         }
-        one.texts[0] = batch->texts[i];
+        hl_id_put_text(&one, 0, hl_id_text_at(batch, i));
         hl_id_hash_one(prefix, &one);
         for (int word = 0; word < 4; word++)
             if (one.digests[word][0] != batch->digests[word][i])
@@ -145,7 +145,8 @@ static void read_all(input *in, const hl_column *column)
     hl_id_prefix_init(&prefix, (hl_text){allocate(in, size), size});
     for (int64_t first = 0; first < column->count; first += batch.count + (batch.problem != 0)) {
         int64_t left = column->count - first;
-        hl_id_read(column, first, left < HL_ID_BATCH ? (int)left : HL_ID_BATCH, &batch);
+        hl_id_read(&hl_id_portable, column, first, left < HL_ID_BATCH ? (int)left : HL_ID_BATCH,
+                   &batch);
         if (batch.count > 0)
             check_digests(&prefix, &batch);
     }

@@ -70,6 +70,31 @@ def test_any_type_of_index(dtype):
     assert_digests(array, [2 * last, 0])
 
 
+@pytest.mark.parametrize("kind", ["string", "large_string", "string_view", "int32", "uint32"])
+def test_long_ascii_columns_with_nulls_on_every_back_end(kind, backend):
+    values = with_nulls([str(7**i % 2**31) * (1 + i % 3 * ("int" not in kind)) for i in range(50)])
+    array = pa.array(values).cast(kind)
+    assert_hashes_as(array[3:], values[3:])
+
+
+def test_views_into_several_buffers_and_in_any_order(backend):
+    words = [f"a text of a view, {i}" for i in range(900)]
+    array = pa.concat_arrays([pa.array(words[i : i + 450], pa.string_view()) for i in (0, 450)])
+    assert_digests(array, words)
+    assert_digests(pl.Series(array).reverse(), words[::-1])
+
+
+@pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
+@pytest.mark.parametrize("text", [b"short", b"too long for a view to hold"])
+def test_one_bad_byte_is_found_anywhere_in_a_long_column(kind, text, backend):
+    binary = getattr(pa, kind.replace("string", "binary"))()
+    for position in (0, 1, 200, 383, 384, 499):
+        for bad in (b"\xff" + text, text + b"\xff"):
+            column = pa.array([bad if i == position else text for i in range(500)], binary)
+            with pytest.raises(ValueError, match=f"position {position} "):
+                hl.ids.md5(column.view(kind))
+
+
 def test_each_chunk_has_its_own_dictionary():
     chunks = [pa.array(words).dictionary_encode() for words in (["a", "b"], ["b", "c", "a"])]
     assert_digests(pa.chunked_array(chunks), list("abbca"))

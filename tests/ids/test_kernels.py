@@ -44,6 +44,23 @@ def test_integers_after_a_prefix_of_any_length():
         assert_digests(np.array([2**64 - 1, 0], np.uint64), prefix=PREFIX[:size])
 
 
+@pytest.mark.parametrize("greatest", [2**32, 10**12 - 1, 10**12, 2**40, 2**63 - 1, -1])
+def test_whole_groups_of_integers_and_then_a_part_of_one(greatest):
+    """The greatest integer chooses the number of digits, and that the number of live words."""
+    ids = np.resize([0, 9_999, 10**8, 10**12 - 1], 2 * 96 + 5)
+    ids[100] = greatest
+    for size in (0, 1, 2, 3, 11, 12, 19, 20, 35, 36, 43, 44, 63, 64, 83):
+        assert_digests(ids, prefix=PREFIX[:size])
+
+
+@pytest.mark.parametrize("end", [31, 32, 55, 56])
+def test_whole_groups_of_texts_whose_longest_message_ends_at(end):
+    for size in (0, 1, 3, 4, 10, end - 1, end):
+        ids = texts(np.arange(96 + 5) % (end - size + 1))
+        assert_digests(ids, prefix=PREFIX[:size])
+        assert_digests(ids, prefix=PREFIX[: size + 64])
+
+
 def test_texts_of_any_length_after_a_prefix_of_any_length():
     ids = texts(range(140))
     for size in range(len(PREFIX)):
@@ -103,15 +120,18 @@ def test_threads_report_the_first_fault(threads):
         hl.ids.md5_number(ids)
 
 
-@pytest.mark.parametrize("dtype", ["S1", "S7", "S17", "S46", "S64", "S100", "int64", "uint8"])
+@pytest.mark.parametrize(
+    "dtype", ["uint8", "S1", "S7", "S17", "S46", "S64", "S100", "int64", "int32", "U3"]
+)
 def test_nothing_outside_the_ids_is_read(dtype):
     """The pages on both sides are unreadable. Sanitizers do not see into masked loads."""
     page = mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
-    memory[:] = 65
+    memory.view(np.uint32)[:] = 65 if dtype == "U3" else 0x41414141
     for start in (0, 2 * page):
         address = ctypes.c_void_p(memory.ctypes.data + start)
         assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
-    size = 5 * np.dtype(dtype).itemsize
-    for start in (page, 2 * page - size):
-        assert_digests(memory[start : start + size].view(dtype), prefix="split:v1:")
+    itemsize = np.dtype(dtype).itemsize
+    for size in (5 * itemsize, min(96, page // itemsize) * itemsize):
+        for start in (page, 2 * page - size):
+            assert_digests(memory[start : start + size].view(dtype), prefix="split:v1:")

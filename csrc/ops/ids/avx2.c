@@ -7,4 +7,4 @@ HL_INLINE hl_lanes load_quarters(const char *from)
 
 #include "ops/ids/body.h"
 
-const hl_id_backend hl_id_avx2 = {hash_integers, hash_texts, finish};
+const hl_id_backend hl_id_avx2 = {read_dense, hash_integers, hash_texts, finish};

@@ -53,7 +53,7 @@ static void report(hl_id_work *work, int64_t position, hl_id_problem problem)
 static int hash_batch(hl_id_work *work, const hl_id_chunk *chunk, int64_t first, int count)
 {
     hl_id_batch *batch = &own_batch;
-    hl_id_read(chunk->columns, first - chunk->first, count, batch);
+    hl_id_read(work->backend, chunk->columns, first - chunk->first, count, batch);
     if (batch->any_missing && !work->mask) {
         const bool *missing = memchr(batch->missing, true, batch->count);
         report(work, first + (missing - batch->missing), HL_ID_MISSING);
@@ -128,7 +128,7 @@ hl_id_fault hl_id_first_fault(const hl_id_work *work)
     hl_id_fault fault = {first % PROBLEMS, first / PROBLEMS, 0};
     if (fault.problem == HL_ID_INEXACT) {
         const hl_id_chunk *chunk = chunk_at(work, fault.position);
-        hl_id_read(chunk->columns, fault.position - chunk->first, 1, &own_batch);
+        hl_id_read(work->backend, chunk->columns, fault.position - chunk->first, 1, &own_batch);
         fault.inexact = own_batch.last_float;
     }
     return fault;

@@ -4,4 +4,4 @@
 
 #include "ops/ids/body.h"
 
-const hl_id_backend hl_id_portable = {hash_integers, hash_texts, finish};
+const hl_id_backend hl_id_portable = {read_dense, hash_integers, hash_texts, finish};

@@ -1,9 +1,7 @@
-/* From a column's entries to a batch of integers or texts. */
+/* From any column's entries to a batch of integers or texts. read_dense.h has the shortcuts. */
 #include "ops/ids/batch.h"
 
 #define INLINE static inline __attribute__((always_inline))
-
-enum { SHORT_VIEW = 12 }; /* bytes of text that an Arrow string view holds in itself */
 
 static const hl_text empty = {"", 0};
 
@@ -16,7 +14,7 @@ static void stop(hl_id_batch *batch, int at, hl_id_problem problem)
 static void mark_missing(hl_id_batch *batch, int i)
 {
     batch->missing[i] = batch->any_missing = true;
-    batch->texts[i] = empty;
+    hl_id_put_text(batch, i, empty);
 }
 
 static void put_integer(hl_id_batch *batch, int i, uint64_t integer)
@@ -116,7 +114,7 @@ INLINE hl_id_problem from_offsets(const hl_column *column, int width, const char
 INLINE hl_id_problem from_string_view(const hl_column *column, const char *entry, hl_text *text)
 {
     *text = (hl_text){entry + 4, hl_read_signed(entry, 4)};
-    if (text->size <= SHORT_VIEW)
+    if (text->size <= HL_SHORT_VIEW)
         return text->size < 0 ? HL_ID_CORRUPT : HL_ID_FINE;
     int64_t buffer = hl_read_signed(entry + 8, 4), begin = hl_read_signed(entry + 12, 4);
     if (buffer < 0 || buffer >= column->buffer_count || begin < 0 ||
@@ -169,12 +167,12 @@ INLINE void read_texts(const hl_column *shared, hl_column_kind kind, int64_t wid
         batch->count = (int)(HL_ID_SCRATCH / room);
     for (int i = 0, count = batch->count; i < count; i++) {
         hl_id_problem problem = HL_ID_MISSING;
+        hl_text text = empty;
         if (entries[i])
-            problem = decode(&column, kind, width, entries[i], batch->scratch + i * room,
-                             &batch->texts[i]);
-        if (!problem && column.is_utf8 && !hl_is_ascii(batch->texts[i]) &&
-            !hl_is_utf8(batch->texts[i]))
+            problem = decode(&column, kind, width, entries[i], batch->scratch + i * room, &text);
+        if (!problem && column.is_utf8 && !hl_is_ascii(text) && !hl_is_utf8(text))
             problem = HL_ID_NOT_UNICODE;
+        hl_id_put_text(batch, i, text);
         if (problem == HL_ID_MISSING) {
             mark_missing(batch, i);
         } else if (problem) {
@@ -184,69 +182,31 @@ INLINE void read_texts(const hl_column *shared, hl_column_kind kind, int64_t wid
     }
 }
 
-/* Code points side by side are nearly always ASCII, and then narrow to padded bytes in one sweep.
- */
-static bool read_ascii(const char *restrict points, int64_t length, hl_id_batch *batch)
+/* Marks the entries that a dense reader took, although the column's bitmap has them as null. */
+static void read_validity(const hl_column *column, int64_t first, hl_id_batch *batch)
 {
-    int count =
-        batch->count * length > HL_ID_SCRATCH ? (int)(HL_ID_SCRATCH / length) : batch->count;
-    char *restrict bytes = batch->scratch;
-    uint32_t all = 0;
-    for (int64_t i = 0; i < count * length; i++) {
-        uint32_t point;
-        memcpy(&point, points + 4 * i, 4);
-        all |= point;
-        bytes[i] = (char)point;
+    uint64_t begin = column->first_bit + first, end = begin + batch->count;
+    for (uint64_t byte = begin / 8; 8 * byte < end; byte++) {
+        for (unsigned nulls = column->validity[byte] ^ 0xff; nulls; nulls &= nulls - 1) {
+            uint64_t bit = 8 * byte + __builtin_ctz(nulls);
+            if (bit >= begin && bit < end)
+                mark_missing(batch, (int)(bit - begin));
+        }
     }
-    if (all >= 0x80)
-        return false;
-    batch->count = count;
-    for (int i = 0; i < count; i++, bytes += length)
-        batch->texts[i] = (hl_text){bytes, hl_unpadded_size(bytes, length)};
-    return true;
 }
 
-/* Checks all the offsets and all the text at once. If in doubt it leaves them to read_texts(). */
-INLINE bool read_offsets(const hl_column *column, int width, int64_t first, hl_id_batch *batch)
+/* Likewise for those that its mask hides. */
+static void read_mask(const hl_column *column, int64_t first, hl_id_batch *batch)
 {
-    const char *offsets = column->entries + first * width, *characters = column->characters;
-    const int64_t start = hl_read_signed(offsets, width);
-    int64_t begin = start;
-    bool sound = begin >= column->begin;
-    for (int64_t i = 0, count = batch->count; i < count; i++) {
-        int64_t end = hl_read_signed(offsets + (i + 1) * width, width);
-        sound &= end >= begin;
-        batch->texts[i].data = (const char *)((uintptr_t)characters + begin);
-        batch->texts[i].size = (int64_t)((uint64_t)end - begin);
-        begin = end;
-    }
-    return sound && begin <= column->end &&
-           (!column->is_utf8 || hl_is_ascii((hl_text){characters + start, begin - start}));
+    uint8_t masked[HL_ID_BATCH];
+    hl_view_read(column->mask, first, batch->count, masked);
+    for (int i = 0; i < batch->count; i++)
+        if (masked[i])
+            mark_missing(batch, i);
 }
 
-/* Columns that need no address for each entry. */
-static bool read_directly(const hl_column *column, int64_t first, hl_id_batch *batch)
-{
-    if (column->kind == HL_RANGE) {
-        uint64_t step = column->step, next = column->begin + first * step;
-        for (int i = 0, count = batch->count; i < count; i++, next += step)
-            put_integer(batch, i, next);
-        batch->integers = batch->scratch;
-        return true;
-    }
-    if (column->view || column->mask || column->validity || column->dictionary)
-        return false;
-    if (column->kind == HL_OFFSETS)
-        return column->width == 4 ? read_offsets(column, 4, first, batch)
-                                  : read_offsets(column, 8, first, batch);
-    if (column->kind == HL_PADDED_UCS4)
-        return read_ascii(column->entries + first * column->width, column->width / 4, batch);
-    if ((column->kind == HL_SIGNED || column->kind == HL_UNSIGNED) && column->width == 8)
-        batch->integers = column->entries + first * 8;
-    return batch->integers != NULL;
-}
-
-void hl_id_read(const hl_column *column, int64_t first, int count, hl_id_batch *batch)
+void hl_id_read(const hl_id_backend *backend, const hl_column *column, int64_t first, int count,
+                hl_id_batch *batch)
 {
     const hl_column *values = column->dictionary ? column->dictionary : column;
     stop(batch, count, HL_ID_FINE);
@@ -254,8 +214,13 @@ void hl_id_read(const hl_column *column, int64_t first, int count, hl_id_batch *
     batch->is_signed = values->kind != HL_UNSIGNED;
     batch->any_missing = false;
     memset(batch->missing, 0, count);
-    if (read_directly(column, first, batch))
+    if (!column->view && !column->dictionary && backend->read_dense(column, first, batch)) {
+        if (column->validity)
+            read_validity(column, first, batch);
+        if (column->mask)
+            read_mask(column, first, batch);
         return;
+    }
 
     const char *entries[HL_ID_BATCH];
     int located = hl_column_locate(column, first, count, entries);

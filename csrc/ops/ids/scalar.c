@@ -34,7 +34,7 @@ void hl_id_hash_one(const hl_id_prefix *prefix, hl_id_batch *batch)
 {
     uint32_t state[4];
     memcpy(state, prefix->state, sizeof state);
-    hl_message_finish(prefix, hl_message_start(prefix, batch->texts[0]), state);
+    hl_message_finish(prefix, hl_message_start(prefix, hl_id_text_at(batch, 0)), state);
     for (int i = 0; i < 4; i++)
         batch->digests[i][0] = state[i];
 }
