@@ -191,7 +191,7 @@ def test_a_subclass_in_a_cycle_is_collected():
 
 @pytest.mark.parametrize("kind", [hl.Counter, hl.Timer])
 def test_a_non_communicator_is_refused(kind):
-    with pytest.raises(TypeError, match=r"mpi4py communicator.*not str"):
+    with pytest.raises(TypeError, match=r"mpi4py communicator.*not 'world'"):
         kind("world")
 
 
