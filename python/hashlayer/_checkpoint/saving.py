@@ -2,9 +2,8 @@
 
 import warnings
 import zlib
+from array import array
 from collections.abc import Iterator, Mapping
-
-import numpy as np
 
 from hashlayer import _io, _mpi
 from hashlayer._checkpoint import archive, checksum, manifest
@@ -54,40 +53,33 @@ def _write_array(
     member = archive.place(f"{name}.npy", len(header) + placement.size * weights.dtype.itemsize, at)
     summing = checksum.Summing(file, member)
     write = stream.shifted(summing.write, len(header))
+    local = shards.to_host(weights._local)
     own_crc = None
-    with group.agreement():
-        local = shards.to_host(weights._local)
-        if group.rank == 0:
-            summing.add(header)
-            if weights.grid is None:
-                stream.write_shard(placement, local, write)
-        elif placement.layout is None:
-            own_crc = zlib.crc32(local.data, zlib.crc32(header))
-    if weights.grid is not None:
+    if group.rank == 0:
+        summing.add(header)
+    elif placement.layout is None:
+        own_crc = zlib.crc32(local.data, zlib.crc32(header))
+    if group.rank == 0 or weights.grid is not None:
         stream.write_shard(placement, local, write)
     member = member._replace(crc=summing.total(group))
-    with group.agreement():
-        if group.rank == 0:
-            file.write(member.header, archive.local_header(member) + header)
+    if group.rank == 0:
+        file.write(member.header, archive.local_header(member) + header)
     return member, own_crc not in (None, member.crc)
 
 
 def _describe_drift(group: _mpi.Group, weights: list[Weights], differs: list[bool]) -> str | None:
     """A warning, the same on every rank, if any rank has a replica that differs. Collective."""
-    if group.size == 1:
+    ranks = array("q", (group.rank * flag for flag in differs))  # rank 0's never differs
+    group.maximize(ranks)
+    drifted = [(each.name, rank) for each, rank in zip(weights, ranks, strict=True) if rank]
+    if not drifted:
         return None
-    lowest = np.where(differs, group.rank, group.size)
-    mpi = _mpi.mpi()
-    with group.transfer() as channel:
-        channel.call(channel.comm.Allreduce, mpi.IN_PLACE, lowest, mpi.MIN)
-    if not (drifted := np.flatnonzero(lowest < group.size)).size:
-        return None
-    first, others = drifted[0], len(drifted) - 1
+    (name, rank), *others = drifted
+    more = f", and so do those of {len(others)} more" if others else ""
     return (
-        f"the replicas of weights {show(weights[first].name)} differ between rank 0 and rank "
-        f"{lowest[first]}{f', and so do those of {others} more' if others else ''}, and only rank "
-        "0's were saved: add up each update with grid.sum() so that every rank applies the same "
-        "one, or give the weights a layout if each rank holds a part"
+        f"the replicas of weights {show(name)} differ between rank 0 and rank {rank}{more}. Only "
+        "rank 0's were saved: add up each update with grid.sum() so that every rank applies the "
+        "same one, or give the weights a layout if each rank holds a part"
     )
 
 
@@ -111,13 +103,12 @@ def save(path: _io.Path, items: Mapping[str, object]) -> None:
         members, differs = [first], []
         with _io.replacing(path, group) as file:
             for weights, name in zip(contents.weights, contents.arrays, strict=True):
-                member, other = _write_array(file, group, weights, name, members[-1].end)
+                member, mine_differs = _write_array(file, group, weights, name, members[-1].end)
                 members.append(member)
-                differs.append(other)
-            with group.agreement():
-                if group.rank == 0:
-                    file.write(0, archive.local_header(first) + text)
-                    file.write(members[-1].end, archive.directory(members))
+                differs.append(mine_differs)
+            if group.rank == 0:
+                file.write(0, archive.local_header(first) + text)
+                file.write(members[-1].end, archive.directory(members))
         drift = _describe_drift(group, contents.weights, differs)
     # The warning comes last, so that the file is safe even where warnings are errors.
     if drift:

@@ -89,7 +89,8 @@ def replacing(path: Path, group: Group = ALONE) -> Iterator[File]:
     Until then `path` is untouched, whatever happens to the process. A symbolic link is followed,
     and an old file's permissions, owner and group are kept as far as this user may set them.
 
-    Collective: every rank gets the same file. The body must raise on all ranks or on none.
+    Collective: every rank gets the same file. Call it inside an agreement, which tells the other
+    ranks if the body fails on one.
     """
     with ExitStack() as stack:
         temporary = ""
