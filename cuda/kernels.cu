@@ -3,5 +3,6 @@
 
 #include "copy.cuh"
 #include "ids.cuh"
+#include "permutation.cuh"
 #include "table.cuh"
 #include "uniform.cuh"

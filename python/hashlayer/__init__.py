@@ -30,6 +30,7 @@ _HOMES = {
     "_measure": ("FlatPrinter", "JsonPrinter", "Report", "TablePrinter", "counter", "timer"),
     "_layers.projection": ("RandomProjection",),
     "_layers.registry": ("create_layer", "register_layer", "registered_layers"),
+    "_random.permutation": ("Permutation",),
     "_random.table": ("RandomTable",),
     "_random.weights": ("Weights", "WeightsTypeError"),
 }
@@ -46,6 +47,7 @@ __all__ = [
     "Grid",
     "JsonPrinter",
     "Layer",
+    "Permutation",
     "RandomProjection",
     "RandomTable",
     "Report",
@@ -85,6 +87,7 @@ if _typing.TYPE_CHECKING:
     from hashlayer._layers.projection import RandomProjection
     from hashlayer._layers.registry import create_layer, register_layer, registered_layers
     from hashlayer._measure import FlatPrinter, JsonPrinter, Report, TablePrinter, counter, timer
+    from hashlayer._random.permutation import Permutation
     from hashlayer._random.table import RandomTable
     from hashlayer._random.weights import Weights, WeightsTypeError
     from hashlayer._runtime.config import show_config

@@ -264,6 +264,9 @@ def table_fill(
 def truncate_normal(
     itemsize: int, mean: float, std: float, low: float, high: float, /
 ) -> tuple[int, int]: ...
+def permute(
+    key: bytes, n: int, inverse: bool, indices: Any, run: tuple[int, int], out: Any, device: str, /
+) -> bool: ...
 
 # IDs
 

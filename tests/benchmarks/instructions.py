@@ -11,6 +11,7 @@ import argparse
 import collections
 import dataclasses
 import importlib.metadata
+import math
 import re
 import runpy
 import shutil
@@ -96,6 +97,13 @@ def table(size, distribution, layout):
     return Case(f"hl_table_{layout}_{distribution}{8 * size}", parameter, size)
 
 
+def permutation(n=2**32):
+    """The first positions of a permutation whose grid has no item to spare."""
+    parameter = struct.pack("16xQ2I8x", n, math.isqrt(n), math.isqrt(n))
+    parameter += struct.pack("2Q2iq2Q", 0, 1, 0, 0, BLOCK * EACH, OUT, 0) + strided(0)
+    return Case("hl_permute", parameter, 8)
+
+
 def cases():
     for size in 4, 8:
         dtype = f"float{8 * size}"
@@ -118,6 +126,7 @@ def cases():
         name = f"float{8 * size} truncated normal"
         yield name, table(size, "truncated", "dense")
         yield f"{name}, every 4th column", table(size, "truncated", "strided")
+    yield "a permutation's value", permutation()
 
 
 def compile_cubin(source, architecture, *flags):

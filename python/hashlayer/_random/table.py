@@ -44,9 +44,16 @@ class Scaling(NamedTuple):
 UNSCALED = Scaling()
 
 
-def _length(span: range) -> int:
+def length_of(span: range) -> int:
     """len() stops at 2^63."""
-    return max(0, (span.stop - span.start + span.step - 1) // span.step)
+    return max(0, -((span.start - span.stop) // span.step))
+
+
+def check_room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
+        raise MemoryError(
+            f"a block of {dtype} with shape {shape} is too large to allocate: take it in parts"
+        )
 
 
 def _check_bounds(first: int, last: int, role: str) -> None:
@@ -76,7 +83,7 @@ def _span(index: Any, role: str, expected: str) -> tuple[range, tuple[int, ...]]
     span = range(start, stop, step)
     if span:
         _check_bounds(start, span[-1], role)
-    return span, (_length(span),)
+    return span, (length_of(span),)
 
 
 def check_ids(dtype: np.dtype[Any]) -> None:
@@ -89,7 +96,7 @@ def check_ids(dtype: np.dtype[Any]) -> None:
     raise TypeError(f"row IDs must be integers, not {dtype}: {advice}")
 
 
-def read_ids(ids: Any) -> Native:
+def read_ids(ids: Any, role: str = "rows") -> Native:
     """A number or nested lists as an array, of an integer type if they are all integers."""
     if (array := np.asarray(ids)).dtype.kind in "iu":
         return array
@@ -98,7 +105,7 @@ def read_ids(ids: Any) -> Native:
     if not all(type(item) is int or isinstance(item, np.integer) for item in items.flat):
         return array
     rows = [int(item) for item in items.flat]
-    _check_bounds(min(rows, default=0), max(rows, default=0), "rows")
+    _check_bounds(min(rows, default=0), max(rows, default=0), role)
     return np.array([row % SIDE for row in rows], np.uint64).reshape(items.shape)
 
 
@@ -182,11 +189,7 @@ class RandomTable:
 
         def plan(height: tuple[int, ...]) -> tuple[tuple[int, ...], np.dtype[Any]]:
             shape = (*height, *width)
-            if math.prod(filter(None, shape)) * self._dtype.itemsize > sys.maxsize:
-                raise MemoryError(
-                    f"a {self._dtype} block of shape {shape} is too large to allocate: "
-                    "take it in parts"
-                )
+            check_room(shape, self._dtype)
             return shape, self._dtype
 
         def plan_for_ids(ids: Native) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -213,7 +216,7 @@ class RandomTable:
     def _fill(self, rows: range | Native, cols: range, out: Native, scaling: Scaling) -> None:
         """Writes the block to `out` in C order, whatever the shape of that is."""
         ids, steps = (None, (rows.start, rows.step)) if isinstance(rows, range) else (rows, (0, 0))
-        count = _length(cols)
+        count = length_of(cols)
         columns = (cols.start, cols.step if count > 1 else 1, count)
         normal = self._distribution == "normal"
         _core.table_fill(self._key, normal, scaling, ids, steps, columns, out, self._device)

@@ -9,6 +9,7 @@ import pytest
 
 import hashlayer as hl
 from hashlayer import init, reference
+from hashlayer._arrays import to_host
 from support import assert_same_bits, load_vectors
 from support.statistics import assert_even
 from support.tables import DTYPES
@@ -16,21 +17,11 @@ from support.tables import DTYPES
 each_dtype = pytest.mark.parametrize("dtype", DTYPES)
 
 
-@pytest.fixture(params=["avx512", "avx2", "portable", pytest.param("cuda", marks=pytest.mark.gpu)])
-def draw(request):
-    """Gives the values of weights, on each CPU back end and on a GPU."""
-    device, previous = "cuda" if request.param == "cuda" else "cpu", hl.get_backend()
-    if device == "cpu":
-        if request.param not in hl.backends():
-            pytest.skip(f"this CPU cannot run {request.param}")
-        hl.set_backend(request.param)
-
-    def values(initializer, shape, dtype):
-        made = hl.Weights("fc1", shape, dtype, initializer, seed=5, device=device).values
-        return made if device == "cpu" else made.numpy()
-
-    yield values
-    hl.set_backend(previous)
+@pytest.fixture
+def draw(device):
+    return lambda initializer, shape, dtype: to_host(
+        hl.Weights("fc1", shape, dtype, initializer, seed=5, device=device).values
+    )
 
 
 @functools.cache
