@@ -74,7 +74,7 @@ static PyObject *set_num_threads(PyObject *Py_UNUSED(module), PyObject *args, Py
     if (threads == -1 && PyErr_Occurred())
         return NULL;
     if (threads < 1 || threads > HL_MAX_THREADS)
-        return PyErr_Format(PyExc_ValueError, "the number of threads must be from 1 to %d, not %R",
+        return hl_py_refuse(PyExc_ValueError, "the number of threads must be from 1 to %d, not %R",
                             HL_MAX_THREADS, count);
     chosen_threads = (int)threads;
     Py_RETURN_NONE;
@@ -113,7 +113,7 @@ static int select_backend(const char *name, const char *source)
     }
     PyObject *usable = backends(NULL, NULL);
     if (usable)
-        PyErr_Format(PyExc_ValueError, "%s names '%s', which %s: choose 'auto' or one of %R",
+        hl_py_refuse(PyExc_ValueError, "%s names '%s', which %s: choose 'auto' or one of %R",
                      source, name, known ? "this CPU cannot run" : "is not a back end", usable);
     Py_XDECREF(usable);
     return -1;

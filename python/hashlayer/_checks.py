@@ -70,9 +70,19 @@ def check_layout(layout: object) -> str:
     return check_choice(layout, "layout", LAYOUTS)
 
 
+def read_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """`np.dtype(dtype)`, whose own errors would quote all of what they were given."""
+    try:
+        return np.dtype(dtype)
+    except TypeError as error:
+        raise TypeError(shorten(error)) from None
+    except (ValueError, SyntaxError) as error:  # it parses some strings as Python
+        raise ValueError(shorten(error)) from None
+
+
 def check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """Returns float32 or float64, in this machine's byte order."""
-    found = np.dtype(dtype)
+    found = read_dtype(dtype)
     if found.name not in ("float32", "float64"):
         raise TypeError(f"dtype must be float32 or float64, not {shorten(found)}")
     return np.dtype(found.name)

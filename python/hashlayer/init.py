@@ -25,6 +25,7 @@ from hashlayer._checks import check_positive
 from hashlayer._distributed import stream
 from hashlayer._distributed.placement import Placement
 from hashlayer._io import npy
+from hashlayer._messages import shorten, show
 from hashlayer._random.table import RandomTable, Scaling, Truncation
 
 __all__ = [
@@ -91,7 +92,7 @@ class Initializer:
         arguments = {**config}
         name = arguments.pop("type", None)
         if not isinstance(name, str) or name not in _TYPES:
-            raise ValueError(f"an initializer must be one of {', '.join(_TYPES)}, not {name!r}")
+            raise ValueError(f"an initializer must be one of {', '.join(_TYPES)}, not {show(name)}")
         return _TYPES[name]._rebuild(**arguments)
 
     def _identity(self) -> str:
@@ -167,8 +168,9 @@ class _Given(Initializer):
 def _check_fit(shape: tuple[int, ...], whole: _Whole, source: str) -> None:
     if shape not in (whole.shape, (math.prod(whole.shape),)):
         raise ValueError(
-            f'{source} must have the shape of the whole of weights "{whole.name}", {whole.shape}, '
-            f"or be a flat list of their {math.prod(whole.shape)} entries, but has shape {shape}"
+            f'{source} must have the shape of the whole of weights "{shorten(whole.name)}", '
+            f"{show(whole.shape)}, or be a flat list of their {math.prod(whole.shape)} entries, "
+            f"but has shape {shape}"
         )
 
 
@@ -199,7 +201,7 @@ class Values(_Given):
             raise TypeError("values must not be a masked array: use its filled()")
         array = np.asarray(values) if isinstance(values, list | tuple) else to_host(values)
         if array.dtype.kind not in "biuf":
-            raise TypeError(f"values must be real numbers, not {array.dtype}")
+            raise TypeError(f"values must be real numbers, not {shorten(array.dtype)}")
         data = _cast(array, np.dtype(np.float64), "values").tobytes()  # which nobody can write
         self._settle(values=np.frombuffer(data).reshape(array.shape))
 
@@ -242,8 +244,8 @@ class NumpyFile(_Given):
 
     def _check_header(self, header: npy.Header, whole: _Whole) -> None:
         if header.dtype.kind not in "biuf":
-            raise TypeError(f"{self.path} must hold real numbers, not {header.dtype}")
-        _check_fit(header.shape, whole, self.path)
+            raise TypeError(f"{shorten(self.path)} must hold real numbers, not {header.dtype}")
+        _check_fit(header.shape, whole, shorten(self.path))
 
     def _array(self, whole: _Whole) -> NDArray[Any]:
         with _io.reading(self.path) as file:
@@ -263,7 +265,7 @@ class NumpyFile(_Given):
                 fortran_order=header.fortran_order and len(header.shape) > 1,
             )
         with group.agreement():
-            return _cast(shard, whole.dtype, f"the values in {self.path}")
+            return _cast(shard, whole.dtype, f"the values in {shorten(self.path)}")
 
 
 class _Random(Initializer):

@@ -115,7 +115,7 @@ static PyObject *check_dtype(hl_layer *self, PyObject *given)
     bool fits = dtype->kind == 'f' && 8 * PyDataType_ELSIZE(dtype) == bits;
     if (!fits) {
         PyObject *name = hl_layer_get(self, HL_NAME);
-        PyErr_Format(
+        hl_py_refuse(
             PyExc_TypeError,
             "layer %R takes float%d, not %S. A cast changes the numbers, so make it yourself, "
             "as with x.astype('float%d'), or make the layer with the array's dtype",
@@ -254,32 +254,41 @@ static void dealloc(hl_layer *self)
 
 #define FORWARD_LOCAL_DOC                                                                          \
     "forward_local($self, x, out, /)\n--\n\n"                                                      \
-    "For subclasses: the output for a checked local array. Fills and returns `out` unless None."
+    "For subclasses: returns the output for `x`, this rank's array, which has been checked.\n\n"   \
+    "Unless `out` is None, the output belongs there; any other array returned is copied to it."
 #define BACKWARD_LOCAL_DOC                                                                         \
     "backward_local($self, grad, /)\n--\n\n"                                                       \
-    "For subclasses: the input's gradient, from a checked local gradient of the output."
+    "For subclasses: returns the gradient of this rank's input, given `grad`, that of its output."
 
 static PyMethodDef layer_methods[] = {
     {"setup", HL_PY_METHOD(setup), METH_VARARGS | METH_KEYWORDS,
      "setup($self, /, input_dims)\n--\n\n"
-     "Fixes one sample's shape. Inputs must then be (samples, *input_dims)."},
+     "Fixes the shape of one sample, so that inputs must have shape (samples, *input_dims).\n\n"
+     "It also sets output_dims. A layer that has not been set up takes any shape."},
     {"forward", HL_PY_METHOD(forward), METH_FASTCALL | METH_KEYWORDS,
      "forward($self, /, x, out=None)\n--\n\n"
-     "The output for `x`, in its kind and place. Collective if `x` is a DistArray."},
+     "Returns the output for `x`, as the same kind of array on the same device.\n\n"
+     "It is written to `out` if that is given. The call is collective if `x` is a DistArray.\n"
+     "Calling the layer itself does the same."},
     {"backward", HL_PY_METHOD(backward), METH_VARARGS | METH_KEYWORDS,
      "backward($self, /, grad)\n--\n\n"
-     "The input's gradient, from the output's. Collective if `grad` is a DistArray."},
+     "Returns the gradient of the input, given `grad`, the gradient of the output.\n\n"
+     "The call is collective if `grad` is a DistArray."},
     {"copy", HL_PY_METHOD(copy), METH_NOARGS,
-     "copy($self, /)\n--\n\nAn equal layer, with the same name, that shares this one's Weights."},
+     "copy($self, /)\n--\n\n"
+     "Returns an equal layer, with the same name, that shares this one's Weights."},
     {"to_config", HL_PY_METHOD(to_config), METH_NOARGS,
      "to_config($self, /)\n--\n\n"
-     "A JSON-ready dict, from which create_layer(**config) makes this layer again, less weights."},
+     "Returns a dict, ready for JSON, from which create_layer(**config) makes this layer again.\n\n"
+     "It leaves out the weights, which save() keeps."},
     {"compute_output_dims", same_dims, METH_O,
      "compute_output_dims($self, input_dims, /)\n--\n\n"
-     "For subclasses: one output sample's shape. By default it is the input's."},
+     "For subclasses: returns the shape of one sample of the output, given that of the input,\n"
+     "`input_dims`. By default they are the same."},
     {"check_dtype", HL_PY_METHOD(check_dtype), METH_O,
      "check_dtype($self, dtype, /)\n--\n\n"
-     "For subclasses: raises TypeError for a wrong input dtype; by default, all but the layer's."},
+     "For subclasses: raises TypeError if an input may not have `dtype`.\n\n"
+     "By default, only the layer's own dtype is accepted."},
     {"forward_local", undefined_forward, METH_VARARGS, FORWARD_LOCAL_DOC},
     {"backward_local", undefined_backward, METH_O, BACKWARD_LOCAL_DOC},
     {"forward_shard", undefined_shard, METH_VARARGS,
@@ -308,12 +317,18 @@ static PyMemberDef layer_members[] = {
 };
 
 #define SIGNATURE "(dtype='float32', layout='data_parallel', device='auto', *, name=None)\n--\n\n"
+#define ARGUMENTS_DOC                                                                              \
+    "`dtype` is float32 or float64. `layout` says how a DistArray is dealt to the ranks for "      \
+    "this\n"                                                                                       \
+    "layer: 'data_parallel' or 'model_parallel'. `device` is where to compute: 'cpu', 'cuda',\n"   \
+    "'cuda:N', or 'auto' for wherever the input is. `name` defaults to one like 'layer0'."
 
 static PyType_Slot layer_slots[] = {
-    {Py_tp_doc, "Layer" SIGNATURE
-                "The base of all layers. It checks inputs, redistributes DistArrays and saves.\n\n"
-                "A subclass defines forward_local() and backward_local(), and where the defaults\n"
-                "do not suit it, compute_output_dims(), check_dtype() and get_config()."},
+    {Py_tp_doc,
+     "Layer" SIGNATURE
+     "The base of all layers. It checks inputs, redistributes DistArrays and saves.\n\n"
+     "A subclass defines forward_local() and backward_local(), and where the defaults\n"
+     "do not suit it, compute_output_dims(), check_dtype() and get_config().\n\n" ARGUMENTS_DOC},
     {Py_tp_new, PyType_GenericNew},
     {Py_tp_init, hl_layer_init},
     {Py_tp_dealloc, dealloc},
@@ -336,8 +351,9 @@ static PyMethodDef hash_methods[] = {
 };
 
 static PyType_Slot hash_slots[] = {
-    {Py_tp_doc, "UniformHash" SIGNATURE
-                "LBANN's uniform hash layer: uniform_hash() of each entry, with a zero gradient."},
+    {Py_tp_doc,
+     "UniformHash" SIGNATURE "LBANN's uniform hash layer.\n\n"
+     "It returns uniform_hash() of each entry, and its gradient is zero.\n\n" ARGUMENTS_DOC},
     {Py_tp_methods, hash_methods},
     {0, NULL},
 };

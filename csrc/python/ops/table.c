@@ -8,9 +8,9 @@
 static int check_dtypes(const hl_py_array *ids, const hl_py_array *out)
 {
     if (out->view.kind != 'f' || (out->view.itemsize != 4 && out->view.itemsize != 8))
-        PyErr_Format(PyExc_TypeError, "out must hold float32 or float64, not %S", out->dtype);
+        hl_py_refuse(PyExc_TypeError, "out must hold float32 or float64, not %S", out->dtype);
     else if (ids && !PyDataType_ISINTEGER(ids->dtype))
-        PyErr_Format(PyExc_TypeError, "row IDs must be integers, not %S", ids->dtype);
+        hl_py_refuse(PyExc_TypeError, "row IDs must be integers, not %S", ids->dtype);
     else
         return 0;
     return -1;

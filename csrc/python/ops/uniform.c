@@ -10,7 +10,7 @@ static int check_input(const hl_py_array *in)
     if (in->view.kind == 'f' && (in->view.itemsize == 4 || in->view.itemsize == 8))
         return 0;
     bool ids = strchr("iuUSTO", in->view.kind);
-    PyErr_Format(PyExc_TypeError,
+    hl_py_refuse(PyExc_TypeError,
                  "uniform_hash takes float32 or float64, not %S. A cast changes the hash, so make "
                  "it yourself, as with x.astype('float32')%s",
                  in->dtype, ids ? "; or for IDs, use hashlayer.ids" : "");

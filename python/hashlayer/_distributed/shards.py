@@ -35,9 +35,9 @@ def borrow_shard(local: object, placement: Placement, name: str) -> _arrays.Nati
     if native.shape != placement.local_shape:
         rows, columns = (f"{patch.start}::{patch.step}" for patch in placement.patch)
         raise ValueError(
-            f"{name} must have shape {placement.local_shape}, for the cyclic {placement.layout} "
-            f"shard (samples {rows}, features {columns}) of an array of shape {placement.shape}, "
-            f"not {native.shape}"
+            f"{name} must have shape {show(placement.local_shape)}, for the cyclic "
+            f"{placement.layout} shard (samples {rows}, features {columns}) of an array of shape "
+            f"{show(placement.shape)}, not {native.shape}"
         )
     return native
 

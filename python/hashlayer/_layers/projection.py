@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
-from hashlayer._checks import check_positive, check_seed
+from hashlayer._checks import check_positive, check_seed, read_dtype
 from hashlayer._layers import calls
 from hashlayer._layers.base import Backprop
 from hashlayer._random.table import RandomTable, Scaling, check_ids, read_ids
@@ -38,6 +38,9 @@ class RandomProjection(_core.Layer):
     An ID's vector is the first `dim` entries of its row of RandomTable(seed, "normal", dtype),
     times 1 / sqrt(dim). These are not the numbers of LBANN's recipe, which hashes id * dim + j as
     a float.
+
+    `seed` is an int or a str. `dtype` is that of the vectors, float32 or float64. `layout`,
+    `device` and `name` are as for any Layer.
     """
 
     __module__ = "hashlayer"
@@ -82,10 +85,13 @@ class RandomProjection(_core.Layer):
 
     def check_dtype(self, dtype: DTypeLike, /) -> None:
         """Raises TypeError unless `dtype` is an integer type."""
-        check_ids(np.dtype(dtype))
+        check_ids(read_dtype(dtype))
 
     def forward(self, x: Any, out: Any = None) -> Any:
-        """The vectors of the IDs `x`, in their kind and place. Collective if `x` is a DistArray."""
+        """Returns the vectors of the IDs `x`, as the same kind of array on the same device.
+
+        They are written to `out` if that is given. The call is collective if `x` is a DistArray.
+        """
         compute = None if self._overrides("forward_local") else self._project
         return calls.forward(self, x, out, read_ids, compute)
 

@@ -88,10 +88,8 @@ def type_of(layer: Layer) -> str:
     return family.removesuffix("_layer").replace("_", " ") if family else type(layer).__name__
 
 
-@functools.lru_cache(256)
-def _signature(cls: type[Layer]) -> inspect.Signature:
-    """Cached, since Python takes longer to find one than all the rest of a layer's config."""
-    return inspect.signature(cls)
+# Python takes longer to find a signature than all the rest of a layer's config.
+_signature: Callable[[type], inspect.Signature] = functools.lru_cache(256)(inspect.signature)
 
 
 def _own_config(layer: Layer) -> dict[str, Any]:
@@ -162,7 +160,8 @@ def create_layer(
     """Builds the layer that is registered as `type_name`; the inverse of Layer.to_config().
 
     The name gives the dtype, the layout and the kind of device, and `device` may say which GPU.
-    With `input_dims` the layer is set up. The rest, `name` included, goes to its constructor.
+    `parents` and `children` name the layers before and after it. With `input_dims`, the shape of
+    one sample, the layer is set up. The rest of `config`, `name` included, goes to its constructor.
     """
     family, dtype, layout, kind = _find(type_name)
     device = kind if device is None else device_name(device)

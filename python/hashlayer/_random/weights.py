@@ -10,9 +10,17 @@ from numpy.typing import DTypeLike
 
 from hashlayer import _arrays, _core, _mpi, init
 from hashlayer._arrays import Native
-from hashlayer._checks import check_dtype, check_layout, check_name, check_seed, check_shape
+from hashlayer._checks import (
+    check_dtype,
+    check_layout,
+    check_name,
+    check_seed,
+    check_shape,
+    read_dtype,
+)
 from hashlayer._distributed import DistArray, Grid
 from hashlayer._distributed.placement import Placement
+from hashlayer._messages import shorten
 from hashlayer._mpi.grid import group_of
 
 _C_NAMES = {np.dtype("float32"): "float", np.dtype("float64"): "double"}
@@ -174,11 +182,11 @@ class Weights:
         It is never a copy or a cast: unless `dtype` is the weights' own, this raises
         WeightsTypeError.
         """
-        wanted = np.dtype(dtype)
+        wanted = read_dtype(dtype)
         if wanted != self.dtype:
             raise WeightsTypeError(
-                f'Weights object named "{self._name}" does not have weights of dynamic type '
-                f'"{_C_NAMES.get(wanted, wanted)}". Its weights are of dynamic type '
+                f'Weights object named "{shorten(self._name)}" does not have weights of dynamic '
+                f'type "{shorten(_C_NAMES.get(wanted, wanted))}". Its weights are of dynamic type '
                 f'"{_C_NAMES[self.dtype]}": ask for mutable_values("{self.dtype}").'
             )
         return self._local.view() if isinstance(self._local, np.ndarray) else self._local
