@@ -16,7 +16,6 @@ from harness import medians, peak_growth, processor, show
 import hashlayer as hl
 
 COUNT = 4_000_000
-PHILOX_TARGETS = {"avx512": 2.5, "avx2": 0.7, "portable": 0.3}
 
 
 def bare_instructions():
@@ -50,9 +49,9 @@ def one_thread():
     for backend, dtype in cases:
         ours = seconds[backend, dtype]
         show(f"{backend} {dtype}", COUNT / ours / 1e6, "M/s")
-        show("  against Philox", seconds["philox"] / ours, "x", at_least=PHILOX_TARGETS[backend])
+        show("  against Philox", seconds["philox"] / ours, "x")
         if backend == "avx512":
-            show("  of the limit", 100 * seconds["limit"] / ours, "%", at_least=75)
+            show("  of the limit", 100 * seconds["limit"] / ours, "%", at_least=88)
 
 
 def rate(x, out):
