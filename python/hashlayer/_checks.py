@@ -1,5 +1,6 @@
 """Checks of the arguments that several functions take. Each returns the value in a plain form."""
 
+import itertools
 import math
 import operator
 import sys
@@ -13,6 +14,7 @@ from numpy.typing import DTypeLike
 from hashlayer._messages import shorten, show
 
 LAYOUTS = ("data_parallel", "model_parallel")
+_MAX_AXES = 64  # NumPy's limit
 
 
 def check_int(value: Any, role: str, expected: str = "an int") -> int:
@@ -32,8 +34,10 @@ def check_positive(value: object, role: str, expected: str = "an int") -> int:
 
 
 def _lengths(given: Any, role: str) -> tuple[int, ...]:
+    """Reads at most one length too many, since an array given by mistake may be of any size."""
     try:
-        return tuple(map(operator.index, given if isinstance(given, Iterable) else [given]))
+        sizes = itertools.islice(given, _MAX_AXES + 1) if isinstance(given, Iterable) else [given]
+        return tuple(map(operator.index, sizes))
     except TypeError:
         raise TypeError(f"{role} must be an int or a sequence of ints, not {show(given)}") from None
 
@@ -41,6 +45,8 @@ def _lengths(given: Any, role: str) -> tuple[int, ...]:
 def check_shape(shape: object) -> tuple[int, ...]:
     """The shape of a whole array, whose entries must be countable in 64 bits."""
     sizes = _lengths(shape, "shape")
+    if len(sizes) > _MAX_AXES:
+        raise ValueError(f"shape must be at most {_MAX_AXES} lengths, not {show(shape)}")
     if any(size < 0 for size in sizes) or math.prod(filter(None, sizes)) > sys.maxsize:
         raise ValueError(
             f"shape must have no negative size and under 2**63 entries, not {show(sizes)}"
@@ -51,7 +57,7 @@ def check_shape(shape: object) -> tuple[int, ...]:
 def check_dims(dims: object) -> tuple[int, ...]:
     """The shape of one sample, which must leave one of NumPy's 64 axes for the samples."""
     sizes = _lengths(dims, "dims")
-    if len(sizes) > 63 or not all(0 <= size < 2**63 for size in sizes):
+    if len(sizes) >= _MAX_AXES or not all(0 <= size < 2**63 for size in sizes):
         raise ValueError(
             f"dims must be at most 63 lengths, each from 0 to 2**63 - 1, not {show(dims)}"
         )

@@ -132,6 +132,7 @@ def test_any_value_anywhere_in_the_manifest_gives_the_right_arrays_or_an_error(p
         (["layers", 0, "config", "size"], 1, r"layers\[0\].*keyword"),
         (["tables", 0, "distribution"], "cauchy", r"tables\[0\].*cauchy"),
         (["weights", 0, "shape"], [2, 3], r"manifest says float32 of shape \(2, 3\).*\(3, 2\)"),
+        (["weights", 0, "shape"], [3] * 10**5, "shape must be at most 64 lengths"),
         (["weights", 0, "dtype"], "float64", "manifest says float64.*says float32"),
         (["weights", 0, "array"], "other", "no array 'other'"),
         (["weights", 1, "array"], "w", "no array 'w' for them alone"),

@@ -226,3 +226,10 @@ def test_nothing_leaks():
         lambda: hl.UniformHash(name=x),
     ):
         assert_no_leak(call, *watched, raises=(TypeError, ValueError))
+
+
+def test_a_vast_sequence_in_place_of_a_shape_is_refused_unread():
+    with pytest.raises(ValueError, match="dims must be at most 63 lengths"):
+        hl.UniformHash().setup(range(2**60))
+    with pytest.raises(ValueError, match="shape must be at most 64 lengths"):
+        hl.Weights("w", range(2**60))

@@ -87,7 +87,7 @@ def _find_array(file: _io.File, member: archive.Member | None, record: Record) -
             f"{show(member.name)} says {header.dtype} of shape {show(header.shape)}; both must be "
             "float32, or both float64"
         )
-    if len(shape) > 64 or math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
+    if math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
         raise ValueError(f"no array can have shape {show(shape)}")
     if header.fortran_order:
         raise ValueError(f"{show(member.name)} must be in C order, not Fortran's")
