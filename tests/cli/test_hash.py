@@ -5,8 +5,6 @@ import io
 import itertools
 import os
 import re
-import subprocess
-import sys
 from unittest import mock
 
 import numpy as np
@@ -116,18 +114,50 @@ def test_it_runs_alone_and_under_mpiexec_with_a_bar_and_tables(tmp_path, ranks, 
     assert all(output.count(name) == 1 for name in ("bytes read", "bytes written", "total"))
 
 
-@pytest.mark.mpi
-def test_a_stopped_job_leaves_no_unfinished_file(tmp_path):
-    np.lib.format.open_memmap(tmp_path / "x.npy", "w+", "float32", (2**32,))  # takes no disk
-    line = [sys.executable, "-m", "hashlayer", "hash", "x.npy", "y.npy", "-q"]
-    with subprocess.Popen(line, cwd=tmp_path) as process:
-        try:
-            while not any(path.stat().st_size for path in tmp_path.glob(".y.npy.*")):
-                with pytest.raises(subprocess.TimeoutExpired):
-                    process.wait(0.01)
-        finally:
-            process.terminate()
-    assert (process.returncode, os.listdir(tmp_path)) == (130, ["x.npy"])
+@four.test
+def test_a_file_with_a_second_array_is_not_replaced_by_the_hash_of_its_first(comm):
+    with shared_folder(comm) as folder:
+        path, link, stream = folder / "x.npy", folder / "link.npy", io.BytesIO()
+        for x in X, X[:2]:
+            np.save(stream, x)
+        on_rank_0(comm, path.write_bytes, stream.getvalue())
+        on_rank_0(comm, link.symlink_to, path)
+        for output, expected, words in [
+            (path, 1, "error: .* 248 more bytes .* would delete"),
+            (link, 1, "error: .* 248 more bytes .* would delete"),
+            (folder / "y.npy", 0, "warning: .* 248 more bytes .* not hashed"),
+        ]:
+            status, _, err = run(path, output, "-q")
+            assert status == expected
+            assert re.search(words, err) if comm.rank == 0 else not err
+        assert path.read_bytes() == stream.getvalue()
+        assert_same_bits(np.load(folder / "y.npy"), hl.reference.uniform_hash(X))
+
+
+@four.test
+def test_paths_and_options_reach_the_terminal_escaped_and_short(comm):
+    with shared_folder(comm) as folder:
+        ids, x = folder / "\x1b[2J\x9b.npy", folder / "x.npy"
+        on_rank_0(comm, np.save, ids, np.arange(3))
+        on_rank_0(comm, np.save, x, X)
+        for line in (
+            (ids, x),
+            (x, ids / "y"),
+            ("\x1b" * 10**5, x),
+            (x, x, "--device", "\x1b" * 10**5),
+        ):
+            status, _, err = run(*line)
+            assert status == 1 and len(err) < 2100 and err[:-1].isprintable()
+            assert "\\x1b" in err or comm.rank > 0
+
+
+def test_an_unknown_argument_is_escaped(capsys):
+    with (
+        mock.patch("sys.argv", ["hashlayer", "hash", "a", "b", "\x1b[2J"]),
+        pytest.raises(SystemExit),
+    ):
+        main()
+    assert capsys.readouterr().err.endswith("unrecognized arguments: \\x1b[2J\n")
 
 
 @pytest.mark.heavy

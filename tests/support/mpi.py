@@ -37,8 +37,11 @@ ENVIRONMENT = {
 }
 
 
-def mpiexec(size, *arguments, env=None, timeout=TIMEOUT):
-    """Runs `python *arguments` on `size` ranks. Returns the exit status and all the output."""
+def mpiexec(size, *arguments, env=None, timeout=TIMEOUT, meanwhile=None):
+    """Runs `python *arguments` on `size` ranks. Returns the exit status and all the output.
+
+    `meanwhile(process)` is called with the launcher once it has started.
+    """
     launcher = shlex.split(os.environ.get("MPIEXEC", "mpiexec"))
     command = [*launcher, "-n", str(size), sys.executable, *map(str, arguments)]
     merged = {**ENVIRONMENT, **os.environ, **(env or {})}
@@ -47,6 +50,8 @@ def mpiexec(size, *arguments, env=None, timeout=TIMEOUT):
             command, env=merged, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
         try:
+            if meanwhile:
+                meanwhile(process)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(timeout)
         finally:

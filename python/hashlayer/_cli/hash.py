@@ -2,7 +2,9 @@
 
 import argparse
 import math
+import os
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,11 +12,13 @@ import numpy as np
 
 from hashlayer import _io
 from hashlayer._checks import LAYOUTS
+from hashlayer._cli.stopping import handling_signals, stoppable
 from hashlayer._core import Counter, Timer, UniformHash
 from hashlayer._distributed import DistArray, Grid, stream
 from hashlayer._distributed.blocks import block_limit, c_blocks, rounds
 from hashlayer._distributed.placement import Placement
 from hashlayer._io import npy
+from hashlayer._messages import shorten
 from hashlayer._mpi.grid import group_of
 
 
@@ -75,16 +79,15 @@ class _Job:
 
     def by_blocks(self) -> Iterator[int]:
         """Each rank hashes the blocks that it reads."""
-        with self.group.agreement():
-            source, target = (np.empty(self.limit, t) for t in (self.dtype, self.layer.dtype))
+        source, target = (np.empty(self.limit, t) for t in (self.dtype, self.layer.dtype))
         for dealt in rounds(c_blocks((math.prod(self.shape),), self.limit), self.group.size):
             own = dealt[self.group.rank]
             x, y, offset = source[: own.size], target[: own.size], own.first * self.dtype.itemsize
-            with self.group.agreement():
-                self.read(offset, x.view(np.uint8).data)
-                with self.meter.stage("hash", "entries hashed", x.size):
-                    self.layer.forward(x, y)
-                self.write(offset, y.view(np.uint8).data)
+            self.read(offset, x.view(np.uint8).data)
+            with self.meter.stage("hash", "entries hashed", x.size):
+                self.layer.forward(x, y)
+            self.write(offset, y.view(np.uint8).data)
+            self.group.agree()  # so that all stop soon if one has failed
             yield sum(block.size for block in dealt)
 
     def by_slabs(self) -> Iterator[int]:
@@ -102,21 +105,33 @@ class _Job:
             yield slab.size
 
 
-def _hash_file(args: argparse.Namespace, grid: Grid, meter: _Meter) -> None:
+def _check_input(source: _io.File, header: npy.Header, output: str, warns: bool) -> None:
+    name = shorten(source.path)
+    if header.dtype.name not in ("float32", "float64"):
+        raise TypeError(
+            f"{name} must hold float32 or float64, not {header.dtype}: a cast changes the hash, "
+            "so convert the file yourself"
+        )
+    if extra := source.size - header.size - header.data_size:
+        found = f"{name} has {extra:,} more bytes after its first array"
+        if os.path.exists(output) and os.path.samefile(source.descriptor, output):
+            raise ValueError(f"{found}, which replacing it would delete: name another output")
+        if warns:
+            print(f"hashlayer: warning: {found}, which are not hashed", file=sys.stderr)
+
+
+def _hash_file(args: argparse.Namespace, grid: Grid, meter: _Meter, unfinished: list[str]) -> None:
     from tqdm import tqdm
 
     group = group_of(grid)
     with _io.reading(args.input, group) as source:
         header = npy.read_header(source, group)
-        with group.agreement() as values:
-            if header.dtype.name not in ("float32", "float64"):
-                raise TypeError(
-                    f"{source.path} must hold float32 or float64, not {header.dtype}: a cast "
-                    "changes the hash, so convert the file yourself"
-                )
-            layer = UniformHash(header.dtype.name, args.layout or LAYOUTS[0], args.device)
-            values.update(layout=args.layout, quiet=args.quiet)
+        _check_input(source, header, args.output, warns=group.rank == 0)
+        layer = UniformHash(header.dtype.name, args.layout or LAYOUTS[0], args.device)
+        group.agree(layout=args.layout, quiet=args.quiet)
         with _io.replacing(args.output, group) as target:
+            assert target.temporary is not None
+            unfinished.append(target.temporary)
             start = npy.write_header(target, group, header.shape, layer.dtype, header.fortran_order)
             read = stream.shifted(source.read_into, header.size)
             job = _Job(grid, layer, header, meter, read, stream.shifted(target.write, start))
@@ -127,20 +142,19 @@ def _hash_file(args: argparse.Namespace, grid: Grid, meter: _Meter) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    grid = Grid()
-    meter = _Meter(grid)
-    # Launchers and schedulers stop a job with SIGTERM, and the unfinished file may be huge.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with meter.timer("total", ["min", "max"]):
-            _hash_file(args, grid, meter)
-    except (OSError, TypeError, ValueError):
-        if group_of(grid).rank == 0:  # every rank has the same error, and once is enough
-            raise
-        return 1
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-    if not args.quiet:
-        meter.counter.aggregate_and_print()
-        meter.timer.aggregate_and_print()
+    # Until the ranks have met, a signal just kills: a rank that raised would wait for the rest.
+    with handling_signals(signal.SIG_DFL):
+        grid = Grid()
+        try:
+            with stoppable(group_of(grid)) as unfinished:
+                meter = _Meter(grid)
+                with meter.timer("total", ["min", "max"]):
+                    _hash_file(args, grid, meter, unfinished)
+                if not args.quiet:
+                    meter.counter.aggregate_and_print()
+                    meter.timer.aggregate_and_print()
+        except Exception:
+            if group_of(grid).rank == 0:  # every rank has the same error, and once is enough
+                raise
+            return 1
     return 0

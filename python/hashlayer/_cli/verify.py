@@ -11,6 +11,7 @@ import numpy as np
 import hashlayer as hl
 from hashlayer import _core
 from hashlayer._checks import gpu_ordinal
+from hashlayer._messages import show
 
 _CHUNK, _CHUNKS = 1 << 24, 256
 _PIECE = 1 << 22  # values hashed at a time
@@ -22,7 +23,8 @@ def _chunks(text: str) -> list[int]:
         match = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
         if not match or not int(match[1]) <= int(match[2] or match[1]) < _CHUNKS:
             raise argparse.ArgumentTypeError(
-                f"expected numbers or ranges from 0 to {_CHUNKS - 1}, as in 0-3,36, not {part!r}"
+                f"expected numbers or ranges from 0 to {_CHUNKS - 1}, as in 0-3,36, "
+                f"not {show(part)}"
             )
         chunks += range(int(match[1]), int(match[2] or match[1]) + 1)
     return chunks
