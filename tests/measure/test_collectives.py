@@ -13,38 +13,12 @@ import pytest
 
 import hashlayer as hl
 from hashlayer import _core, _mpi
-from support.measure import INT64_MAX, INT64_MIN, MODES, expected_report, replay, stats
+from support.measure import INT64_MAX, INT64_MIN, MODES, stats
 from support.mpi import Ranks, run_ranks
+from support.programs import check, random_program
 
 four = Ranks(4)
 two = Ranks(2)  # for long loops: MPICH spins, so it crawls with more ranks than cores
-
-
-def check(comm, operations_by_rank, root):
-    report = replay(hl.Counter(comm), operations_by_rank[comm.rank]).aggregate(root)
-    if root not in (None, comm.rank):
-        assert report is None
-        return
-    expected = expected_report(operations_by_rank, root)
-    assert list(report) == list(expected)
-    for name, (values, ranks, counts) in expected.items():
-        if "std" in values:
-            values["std"] = pytest.approx(values["std"], rel=3e-16, abs=0)
-        node = report[name]
-        assert (node.stats, node.ranks, node.counts) == (values, ranks, counts)
-
-
-def random_program(seed, size):
-    draw = random.Random(seed)
-    names = [f"{'é' * draw.randrange(12)}{i}" for i in range(draw.randint(1, 8))]
-    offset, spread = draw.choice([(0, 2), (0, 2**58), (2**58, 3)])
-
-    def operation():
-        modes = draw.sample(MODES, draw.choice([0, 0, 1, 3, 8]))
-        value = offset + draw.randint(-spread, spread)
-        return draw.choice(["add", "append"]), draw.choice(names), value, modes
-
-    return [[operation() for _ in range(draw.choice([0, 3, 15]))] for _ in range(size)]
 
 
 @four.test
