@@ -2,7 +2,9 @@
 #include "common.cuh"
 
 #include "copy.cuh"
+#include "dropout.cuh"
 #include "ids.cuh"
 #include "permutation.cuh"
+#include "positions.cuh"
 #include "table.cuh"
 #include "uniform.cuh"

@@ -8,10 +8,8 @@
 // Word `column` of a row of the table.
 HL_INLINE uint32_t hl_permutation_word(const hl_table_plan &plan, uint32_t row, uint32_t column)
 {
-    hl_lanes words[1][16] = {}, d[1][4];
-    words[0][HL_TABLE_ROW] = row;
-    words[0][HL_TABLE_GROUP] = column / 4;
-    hl_table_digest(&plan, 1, words, d);
+    hl_lanes d[1][4];
+    hl_table_digest_one(plan, row, column / 4, d);
     return hl_digest_word<4>(d[0], column % 4);
 }
 

@@ -1,16 +1,7 @@
 // Blocks of a random table.
 #pragma once
 
-#include "common.cuh"
-
-HL_INLINE float hl_reciprocal(float x)
-{
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-#define HL_RECIPROCAL hl_reciprocal
-
-#include "hash/table.h"
+#include "digests.cuh"
 #include "ops/table/arguments.h"
 
 // The row of the table that a row of the block stands for.
@@ -114,23 +105,13 @@ HL_INLINE void hl_table_fill(const hl_table_args &args)
         plan.md5.multiply_add = false;
     hl_table_prepare(&plan, args.key);
 
-    // Division is slow, so a thread divides to find its first place, and adds to find the others.
-    // No launch has 2^32 threads.
-    const uint32_t threads = gridDim.x * HL_BLOCK, start = blockIdx.x * HL_BLOCK + threadIdx.x;
-    const uint64_t digests = args.digests, stride = hl_table_stride(size, args.column_step);
-    const uint32_t rows_on = uint32_t(threads / digests), digests_on = uint32_t(threads % digests);
-    uint64_t row = start / digests, digest = start % digests;
-
-    HL_FOR_EACH (i, args.rows * args.digests) {
+    const uint64_t stride = hl_table_stride(size, args.column_step);
+    hl_for_each_digest(args.rows, args.digests, [&](int64_t i, uint64_t row, uint64_t digest) {
         const uint64_t id = hl_table_row<dense>(args, row);
         const uint64_t group = dense ? args.first_column / width + digest
                                      : (args.first_column + digest * stride) / width;
-        hl_lanes words[1][16], d[1][4];
-        words[0][HL_TABLE_ROW] = uint32_t(id);
-        words[0][HL_TABLE_ROW + 1] = uint32_t(id >> 32);
-        words[0][HL_TABLE_GROUP] = uint32_t(group);
-        words[0][HL_TABLE_GROUP + 1] = uint32_t(group >> 32);
-        hl_table_digest(&plan, 1, words, d);
+        hl_lanes d[1][4];
+        hl_table_digest_one(plan, id, group, d);
 
         if constexpr (layout == HL_TABLE_PACKED)
             reinterpret_cast<hl_packet<Real> *>(args.out.data)[i] =
@@ -140,14 +121,7 @@ HL_INLINE void hl_table_fill(const hl_table_args &args)
                                  hl_table_packet<Real, distribution>(args, d[0]));
         else
             hl_table_store_strided<Real, distribution>(args, row, digest, d[0]);
-
-        row += rows_on;
-        digest += digests_on;
-        if (digest >= digests) {
-            digest -= digests;
-            row++;
-        }
-    }
+    });
 }
 
 // Each form is a kernel of its own, since forms that share one also share its registers.

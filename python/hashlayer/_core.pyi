@@ -268,6 +268,15 @@ def permute(
     key: bytes, n: int, inverse: bool, indices: Any, run: tuple[int, int], out: Any, device: str, /
 ) -> bool: ...
 
+# Positions
+
+def position_rows(
+    starts: tuple[int, ...], step: Any, axes: tuple[int, ...], coordinates: Any, out: Any, /
+) -> None: ...
+def dropout(
+    key: bytes, threshold: int, scale: float, first_column: int, rows: Any, x: Any, out: Any, /
+) -> None: ...
+
 # IDs
 
 _Rule: TypeAlias = tuple[int, bytes, int, bool, int, bytes, tuple[Any, ...] | None]

@@ -43,6 +43,7 @@ RATES = {
 BLOCK, EACH = 256, 16  # threads, and the items that each takes where the launcher gives it several
 IN, OUT = 1 << 40, 2 << 40  # addresses
 ID_FUNCTIONS = {"md5": 0, "md5_number": 3, "uniform": 4, "sample": 5, "split": 6, "bucket": 7}
+REALS = ["float16", "bfloat16", "float32", "float64"]
 
 
 @dataclasses.dataclass
@@ -104,6 +105,21 @@ def permutation(n=2**32):
     return Case("hl_permute", parameter, 8)
 
 
+def dropout(dtype, packed):
+    """Rows that have a digest for each thread."""
+    size, columns = int(dtype[-2:]) // 8, 8 * BLOCK - (not packed)
+    parameter = struct.pack("16xIid3q", 6554, REALS.index(dtype), 1 / 0.9, 0, columns, BLOCK)
+    parameter += struct.pack("q2Q", EACH, IN, OUT) + strided(IN, (EACH * columns, size))
+    return Case(f"hl_dropout_{dtype if packed else 'any'}", parameter, size)
+
+
+def position_rows():
+    """A step, and two leading axes that count from 0."""
+    fields = (0, -1, BLOCK, 1, 0, -1, BLOCK // 2, 2, 0, -1, 1, BLOCK // 2)
+    parameter = struct.pack("12q416x3q", *fields, 3, BLOCK, 0)
+    return Case("hl_position_rows", parameter + strided(0) + struct.pack("qQ", 0, OUT), 8)
+
+
 def cases():
     for size in 4, 8:
         dtype = f"float{8 * size}"
@@ -127,6 +143,10 @@ def cases():
         yield name, table(size, "truncated", "dense")
         yield f"{name}, every 4th column", table(size, "truncated", "strided")
     yield "a permutation's value", permutation()
+    for dtype in REALS:
+        yield f"{dtype} dropout", dropout(dtype, packed=True)
+        yield f"{dtype} dropout, odd width", dropout(dtype, packed=False)
+    yield "a position's row", position_rows()
 
 
 def compile_cubin(source, architecture, *flags):

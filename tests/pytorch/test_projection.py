@@ -60,3 +60,21 @@ def test_mistakes_are_refused(torch):
         hl.torch.RandomProjection(5, dtype=torch.int8)
     with pytest.raises(ValueError, match="dim must be"):
         hl.torch.RandomProjection(0)
+
+
+def test_with_no_dtype_it_follows_the_casts_of_a_model(torch):
+    model = torch.nn.Sequential(
+        hl.torch.RandomProjection(5, 2**70, dtype=None), torch.nn.Linear(5, 1)
+    )
+    ids = torch.tensor(IDS)
+    assert torch.equal(model[0](ids), expected(torch))
+    assert model.bfloat16()(ids).dtype == torch.bfloat16
+    assert torch.equal(model[0](ids), expected(torch, "bfloat16"))
+    assert torch.equal(
+        pickle.loads(pickle.dumps(model.double()))[0](ids), expected(torch, "float64")
+    )
+    assert not model[0].state_dict()
+
+
+def test_a_given_dtype_outlasts_casts(torch):
+    assert hl.torch.RandomProjection(5).bfloat16()(torch.tensor(IDS)).dtype == torch.float32

@@ -1,9 +1,12 @@
-"""The coordinates of a DTensor's shard, beside PyTorch's own cutting, with no process group."""
+"""DTensors: the coordinates of a shard, beside PyTorch's own cutting, and the operators."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+
+from support import ROOT, run_python
 
 pytestmark = pytest.mark.heavy
 
@@ -58,3 +61,13 @@ def test_partial_sums_and_miscut_shards_are_refused(types):
         runs_of(4, (2,), (0,), [types.Partial()], torch.zeros(4))
     with pytest.raises(ValueError, match=r"shape \(2,\), but it holds \(3,\)"):
         runs_of(4, (2,), (0,), [types.Shard(0)], torch.zeros(3))
+
+
+def test_every_operator_takes_dtensors(types, tmp_path):
+    def run(rank):
+        script = ROOT / "tests/pytorch/operators_process.py"
+        loopback = {"GLOO_SOCKET_IFNAME": "lo"}
+        return run_python(script, tmp_path / "store", rank, env=loopback, timeout=240).stdout
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(run, range(4))) == ["20\n"] * 4

@@ -1,7 +1,9 @@
-"""Which entries of a DTensor this rank holds."""
+"""Which entries of a DTensor this rank holds, and how operators work on them."""
 
 import math
 from typing import Any, NamedTuple
+
+import torch
 
 # Coordinates along one axis, as the (start, stop) of each run of consecutive ones. They rise, and
 # no run is empty or touches the next. Unlike ranges, pairs can hold torch.compile's symbolic sizes.
@@ -90,3 +92,39 @@ def coordinates(tensor: Any, local: Any) -> list[Runs]:
             f"{tuple(local.shape)}: pass its to_local(), and say where that begins"
         )
     return axes
+
+
+def gathered(tensor: Any) -> Any:
+    """The whole of a DTensor, which is collective if it is sharded. Anything else is as it was."""
+    return tensor.full_tensor() if is_dtensor(tensor) else tensor
+
+
+def select(tensor: torch.Tensor, axis: int, runs: Runs) -> torch.Tensor:
+    """The places along an axis that the runs name."""
+    parts = [tensor.narrow(axis, start, stop - start) for start, stop in runs or [(0, 0)]]
+    return parts[0] if len(parts) == 1 else torch.cat(parts, axis)
+
+
+def reduced(tensor: Any) -> Any:
+    """A DTensor with its partial sums added up, as PyTorch does before an entrywise function."""
+    if not any(placement.is_partial() for placement in tensor.placements):
+        return tensor
+    from torch.distributed._tensor import Replicate  # the one home that every version has
+
+    wanted = [Replicate() if p.is_partial() else p for p in tensor.placements]
+    return tensor.redistribute(placements=wanted)
+
+
+def placed_like(tensor: Any, local: torch.Tensor, added: tuple[int, ...] = ()) -> torch.Tensor:
+    """The DTensor of the shards `local`. Its shape is `tensor`'s, followed by `added`."""
+    from torch.distributed._tensor import DTensor
+
+    shape = (*tensor.shape, *added)
+    stride = tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+    return DTensor.from_local(
+        local.contiguous(),
+        tensor.device_mesh,
+        tensor.placements,
+        shape=torch.Size(shape),
+        stride=stride,
+    )

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from hashlayer import _core
+from hashlayer.torch._entrywise import entrywise, register_vmap
 
 
 @torch.library.custom_op("hashlayer::uniform_hash", mutates_args=())
@@ -23,18 +24,16 @@ def _backward(_context: Any, grad: torch.Tensor) -> torch.Tensor:
     return torch.zeros_like(grad)
 
 
-def _batched(_info: Any, dims: tuple[int | None], x: torch.Tensor) -> tuple[torch.Tensor, Any]:
-    return _operator(x), dims[0]
-
-
 _operator.register_autograd(_backward)
-if hasattr(_operator, "register_vmap"):  # from PyTorch 2.5
-    _operator.register_vmap(_batched)
+register_vmap(_operator)
 
 
 def uniform_hash(x: torch.Tensor) -> torch.Tensor:
-    """hashlayer.uniform_hash as an operator, which has a zero gradient and can be compiled."""
-    return _operator(x)
+    """hashlayer.uniform_hash as an operator, which has a zero gradient and can be compiled.
+
+    `x` is a float32 or float64 tensor, or DTensor.
+    """
+    return entrywise(_operator, x)
 
 
 class UniformHash(torch.nn.Module):
@@ -42,4 +41,4 @@ class UniformHash(torch.nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Hashes each entry of a float32 or float64 tensor to [0, 1)."""
-        return _operator(x)
+        return uniform_hash(x)

@@ -1,0 +1,8 @@
+#include "cpu/lanes/avx512.h"
+
+#include "ops/positions/body.h"
+
+void hl_positions_hash_avx512(void *work, int64_t first, int64_t count)
+{
+    hash(work, first, count);
+}
