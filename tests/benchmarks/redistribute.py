@@ -1,4 +1,4 @@
-"""Redistribution of 256 MB on 2 ranks, beside carefully written NumPy.
+"""Redistribution of 256 MB on 2 ranks, beside carefully written NumPy; and Grid.sum.
 
     mpiexec -n 2 python tests/benchmarks/redistribute.py
 
@@ -9,6 +9,7 @@ import ctypes
 import functools
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 
 import harness
@@ -69,6 +70,23 @@ def compare(a, layout):
     )
 
 
+def compare_sums(grid, entries, repeats):
+    """The peer is MPI's own reduction, which promises no order and reports no rank's failure."""
+    x = np.random.default_rng(world.rank).random(entries, "float32")
+
+    def with_mpi():
+        world.Allreduce(x, total := np.empty_like(x))
+        return total
+
+    def repeated(call):
+        return together(timeit.Timer(call).timeit, repeats)
+
+    assert np.array_equal(grid.sum(x), with_mpi())
+    seconds = harness.medians({"ours": repeated(lambda: grid.sum(x)), "mpi": repeated(with_mpi)})
+    show(f"grid.sum of {entries:,} float32", seconds["ours"] / repeats * 1e6, "us")
+    show("  against Allreduce", seconds["mpi"] / seconds["ours"], "x")
+
+
 def show_memory(name, call):
     ctypes.CDLL(None).malloc_trim(0)  # else memory that was freed earlier hides the growth
     growth, result = harness.peak_growth(call)
@@ -100,6 +118,8 @@ def main():
         a = random_array(grid, dtype, features)
         compare(a, "model_parallel")
         compare(a.redistribute("model_parallel"), "data_parallel")
+    for entries, repeats in [(2**24, 1), (2**18, 20), (16, 500)]:
+        compare_sums(grid, entries, repeats)
 
 
 if __name__ == "__main__":
