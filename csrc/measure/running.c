@@ -1,7 +1,6 @@
 #include "measure/running.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 static int64_t nanoseconds(void)
@@ -37,28 +36,43 @@ static bool reserve_frame(hl_running *running)
     return true;
 }
 
-/* The frame goes even if its time cannot be recorded: later names must not nest under it. */
-static hl_measure_status close_frame(hl_running *running, hl_tree *tree, int64_t i, int64_t now,
-                                     hl_update update)
+static void hand_back(const hl_frame *frame, hl_annotation **list)
 {
-    hl_frame frame = running->frames[i];
-    if (i < --running->count)
-        memmove(&running->frames[i], &running->frames[i + 1],
-                (size_t)(running->count - i) * sizeof frame);
-    if (frame.node == HL_NO_NODE)
-        return HL_MEASURE_OK;
-    update.value = now - frame.started;
-    return hl_node_record(&tree->nodes[frame.node], update);
+    if (frame->annotation) {
+        frame->annotation->next = *list;
+        *list = frame->annotation;
+    }
 }
 
-void hl_running_clear(hl_running *running)
+/* Records a frame that ends at `now`. The caller removes it. */
+static inline hl_measure_status record(const hl_frame *frame, int64_t now, hl_update update,
+                                       hl_tree *tree, hl_trace *trace)
 {
+    if (frame->node == HL_NO_NODE)
+        return HL_MEASURE_OK;
+    hl_node *node = &tree->nodes[frame->node];
+    update.value = now - frame->started;
+    hl_measure_status status = hl_node_record(node, update);
+    if (status == HL_MEASURE_OK) {
+        node->calls++;
+        hl_trace_add(trace,
+                     (hl_event){frame->node, frame->starter.thread, frame->started, update.value});
+    }
+    return status;
+}
+
+hl_annotation *hl_running_clear(hl_running *running)
+{
+    hl_annotation *dropped = NULL;
+    for (int64_t i = 0; i < running->count; i++)
+        hand_back(&running->frames[i], &dropped);
     free(running->frames);
-    *running = (hl_running){0};
+    *running = (hl_running){.trace.events = running->trace.events};
+    return dropped;
 }
 
 hl_measure_status hl_running_start(hl_running *running, hl_tree *tree, hl_starter starter,
-                                   hl_name name)
+                                   hl_name name, hl_annotation *annotation)
 {
     if (!reserve_frame(running))
         return HL_MEASURE_NO_MEMORY;
@@ -66,7 +80,7 @@ hl_measure_status hl_running_start(hl_running *running, hl_tree *tree, hl_starte
     int64_t node = hl_tree_child(tree, outer < 0 ? HL_ROOT : running->frames[outer].node, name);
     if (node == HL_NO_NODE)
         return HL_MEASURE_NO_MEMORY;
-    running->frames[running->count++] = (hl_frame){starter, node, nanoseconds()};
+    running->frames[running->count++] = (hl_frame){starter, node, nanoseconds(), annotation};
     return HL_MEASURE_OK;
 }
 
@@ -74,29 +88,36 @@ hl_measure_status hl_running_skip(hl_running *running, hl_starter starter)
 {
     if (!reserve_frame(running))
         return HL_MEASURE_NO_MEMORY;
-    running->frames[running->count++] = (hl_frame){starter, HL_NO_NODE, 0};
+    running->frames[running->count++] = (hl_frame){starter, HL_NO_NODE, 0, NULL};
     return HL_MEASURE_OK;
 }
 
 hl_measure_status hl_running_stop(hl_running *running, hl_tree *tree, hl_starter starter,
-                                  hl_update update)
+                                  hl_update update, hl_annotation **ended)
 {
-    int64_t now = nanoseconds(), i = innermost(running, starter);
-    if (i < 0)
+    int64_t now = nanoseconds(), own = innermost(running, starter);
+    if (own < 0)
         return HL_MEASURE_NOT_STARTED;
-    hl_measure_status status = close_frame(running, tree, i, now, update);
+    /* A frame goes even if its time cannot be recorded: later names must not nest under it. */
+    hl_measure_status status = record(&running->frames[own], now, update, tree, &running->trace);
+    hand_back(&running->frames[own], ended);
 
-    /* A later block that is still open is a suspended generator's, which will end it itself. */
-    while (starter.block && i < running->count) {
-        hl_starter inner = running->frames[i].starter;
-        if (inner.thread != starter.thread) {
-            i++;
-        } else if (inner.block) {
-            break;
+    /* One pass ends the starts that a block left open, and moves the frames that stay down. */
+    bool ending = starter.block != NULL;
+    int64_t kept = own;
+    for (int64_t i = own + 1; i < running->count; i++) {
+        const hl_frame *frame = &running->frames[i];
+        bool same_thread = frame->starter.thread == starter.thread;
+        if (same_thread && frame->starter.block)
+            ending = false; /* the block is a suspended generator's, which will end it itself */
+        if (same_thread && ending) {
+            hl_measure_status inner = record(frame, now, (hl_update){0}, tree, &running->trace);
+            status = status ? status : inner;
+            hand_back(frame, ended);
         } else {
-            hl_measure_status closed = close_frame(running, tree, i, now, (hl_update){0});
-            status = status ? status : closed;
+            running->frames[kept++] = *frame;
         }
     }
+    running->count = kept;
     return status;
 }

@@ -17,37 +17,52 @@ static hl_summary summary_of(int64_t value, uint32_t rank)
                         .argmax = rank};
 }
 
-hl_measure_status hl_summary_starts(const hl_node_plan *plans, int64_t node_count, int64_t *starts)
+hl_measure_status hl_summary_lay_out(hl_summary_layout layout)
 {
-    const int64_t most = INT64_MAX / (int64_t)sizeof(hl_summary);
-    int64_t total = 0;
-    for (int64_t i = 0; i < node_count; i++) {
-        if (plans[i].items < 0 || plans[i].items > most - total)
+    const int64_t most = INT64_MAX / (int64_t)sizeof(hl_summary) - 2; /* less a total and calls */
+    int64_t count = 0;
+    for (int64_t i = 0; i < layout.node_count; i++) {
+        int64_t items = layout.plans[i].items;
+        if (items < 0 || items > most - count)
             return HL_MEASURE_MALFORMED;
-        starts[i] = total;
-        total += plans[i].items;
+        layout.starts[i] = count;
+        count += items + (items > 1) + (items > 0 && layout.timed);
     }
-    starts[node_count] = total;
+    layout.starts[layout.node_count] = count;
     return HL_MEASURE_OK;
 }
 
-hl_measure_status hl_summary_write(hl_values values, const int64_t *starts, int64_t node_count,
+/* Writes all the summaries of a node that has `items` items, which is at least one. */
+static void write_node(const hl_record *record, int64_t items, bool timed, hl_summary *next)
+{
+    uint32_t rank = (uint32_t)record->rank;
+    for (int64_t i = 0; i < items; i++)
+        *next++ = i < record->count ? summary_of(record->items[i], rank) : EMPTY;
+    if (items > 1) {
+        int64_t total; /* if it does not fit, the report adds up the details instead */
+        *next++ = hl_record_total(record, &total) ? summary_of(total, rank) : EMPTY;
+    }
+    if (timed)
+        *next = summary_of(record->calls, rank);
+}
+
+hl_measure_status hl_summary_write(hl_values values, hl_summary_layout layout,
                                    hl_summary *summaries)
 {
     /* All below `filled` are written, so records that come in order write each summary once. */
     int64_t filled = 0;
     for (const hl_record *record = values.first; record < values.end;
          record = hl_record_next(record)) {
-        int64_t start = starts[record->node], end = start + record->count;
-        if (end > starts[record->node + 1])
+        int64_t items = layout.plans[record->node].items;
+        if (record->count == 0 || record->count > items)
             return HL_MEASURE_MALFORMED;
+        int64_t start = layout.starts[record->node], end = layout.starts[record->node + 1];
         while (filled < start)
             summaries[filled++] = EMPTY;
-        for (int64_t i = start; i < end; i++)
-            summaries[i] = summary_of(record->items[i - start], (uint32_t)record->rank);
+        write_node(record, items, layout.timed, &summaries[start]);
         filled = end > filled ? end : filled;
     }
-    while (filled < starts[node_count])
+    while (filled < layout.starts[layout.node_count])
         summaries[filled++] = EMPTY;
     return HL_MEASURE_OK;
 }

@@ -18,13 +18,24 @@ typedef struct __attribute__((packed)) {
 } hl_summary;
 
 /*
- * Summaries lie in order of node, then of item. Sets `starts[i]` to where node i's begin, and
- * `starts[node_count]` to their number, whose size in bytes then fits int64.
+ * Summaries lie in order of node. A node that has items has a summary for each of them, then one of
+ * the ranks' totals if there are several items, then one of the ranks' calls if it is a timer's.
  */
-hl_measure_status hl_summary_starts(const hl_node_plan *plans, int64_t node_count, int64_t *starts);
+typedef struct {
+    const hl_node_plan *plans;
+    int64_t node_count;
+    bool timed;
+    int64_t *starts; /* the caller's room for `node_count` + 1 numbers */
+} hl_summary_layout;
+
+/*
+ * Sets `starts[i]` to where node i's summaries begin, and `starts[node_count]` to the number of
+ * all, whose size in bytes then fits int64.
+ */
+hl_measure_status hl_summary_lay_out(hl_summary_layout layout);
 
 /* Fills all the summaries from one rank's values. */
-hl_measure_status hl_summary_write(hl_values values, const int64_t *starts, int64_t node_count,
+hl_measure_status hl_summary_write(hl_values values, hl_summary_layout layout,
                                    hl_summary *summaries);
 
 /* Combines each summary of `from` into `into`. The operation is associative and commutative. */

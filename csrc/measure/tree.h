@@ -46,6 +46,7 @@ typedef struct {
     int64_t count;                 /* of items */
     int64_t last;                  /* the last item: most names have no other, and need no array */
     int64_t *earlier;
+    int64_t calls;  /* how often a timer has stopped this name; 0 in a counter */
     hl_modes modes; /* empty for the default */
 } hl_node;
 

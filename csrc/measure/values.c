@@ -4,9 +4,9 @@
 
 enum { ITEM = sizeof(int64_t), HEADER = sizeof(hl_record) };
 
-static bool is_gathered(const hl_node_plan *plan)
+static hl_details details_of(const hl_node_plan *plan)
 {
-    return plan->vote & 1 << HL_MODE_GATHER;
+    return plan->vote & 1 << HL_MODE_GATHER ? HL_DETAILS_ITEMS : (hl_details)plan->details;
 }
 
 int64_t hl_values_size(const hl_tree *tree)
@@ -25,7 +25,11 @@ void hl_values_write(const hl_tree *tree, int32_t rank, void *message)
         const hl_node *node = &tree->nodes[i];
         if (node->count == 0)
             continue;
-        *record = (hl_record){.node = i, .rank = rank, .modes = node->modes, .count = node->count};
+        *record = (hl_record){.node = i,
+                              .rank = rank,
+                              .modes = node->modes,
+                              .calls = node->calls,
+                              .count = node->count};
         if (node->count > 1)
             memcpy(record->items, node->earlier, (size_t)(node->count - 1) * ITEM);
         record->items[node->count - 1] = node->last;
@@ -61,19 +65,22 @@ void hl_values_renumber(hl_values values, const int64_t *places, void *message)
 void hl_values_propose(hl_values values, hl_node_plan *plans, int64_t node_count)
 {
     for (int64_t i = 0; i < node_count; i++)
-        plans[i] = (hl_node_plan){.lacking = true};
+        plans[i] = (hl_node_plan){.details = HL_DETAILS_RANK};
     for (const hl_record *record = values.first; record < values.end;
          record = hl_record_next(record)) {
-        int64_t weight = (int64_t)INT32_MAX + 1 - record->rank;
-        plans[record->node] =
-            (hl_node_plan){record->count, weight << 8 | (hl_modes)record->modes, 0};
+        int64_t weight = (int64_t)INT32_MAX + 1 - record->rank, total;
+        plans[record->node] = (hl_node_plan){
+            .items = record->count,
+            .vote = weight << 8 | (hl_modes)record->modes,
+            .details = hl_record_total(record, &total) ? HL_DETAILS_NONE : HL_DETAILS_ITEMS,
+        };
     }
 }
 
 bool hl_plans_need_details(const hl_node_plan *plans, int64_t node_count)
 {
     for (int64_t i = 0; i < node_count; i++)
-        if (plans[i].items > 0 && (plans[i].lacking || is_gathered(&plans[i])))
+        if (plans[i].items > 0 && details_of(&plans[i]) != HL_DETAILS_NONE)
             return true;
     return false;
 }
@@ -83,10 +90,10 @@ int64_t hl_values_details(hl_values values, const hl_node_plan *plans, void *mes
     int64_t size = 0;
     for (const hl_record *record = values.first; record < values.end;
          record = hl_record_next(record)) {
-        const hl_node_plan *plan = &plans[record->node];
-        if (!is_gathered(plan) && !plan->lacking)
+        hl_details wanted = details_of(&plans[record->node]);
+        if (wanted == HL_DETAILS_NONE)
             continue;
-        int64_t count = is_gathered(plan) ? record->count : 0;
+        int64_t count = wanted == HL_DETAILS_ITEMS ? record->count : 0;
         if (message) {
             hl_record *copy = (hl_record *)((char *)message + size);
             memcpy(copy, record, (size_t)(HEADER + count * ITEM));

@@ -10,7 +10,7 @@
     X(forward) X(backward) X(first_fields) X(check_field) X(check_dims) \
     X(backprop_requirements) X(copy_layer) X(locate) \
     X(describe_layer) X(reduce_layer) X(layer_config) X(layer_type) X(layer_type_name) \
-    X(resolve_group) X(aggregate) X(aggregate_and_print) X(synchronize) X(timed)
+    X(resolve_group) X(aggregate) X(aggregate_and_print) X(synchronize) X(save_trace) X(timed)
 /* clang-format on */
 
 #define HL_ENUMERATE(name) hl_callback_##name,

@@ -83,6 +83,12 @@ def synchronize(comm: Comm, error: BaseException | None) -> None:
     collectives.synchronize(comm, error)
 
 
+def save_trace(timer: Timer, comm: Comm, error: BaseException | None, path: Any = None) -> None:
+    from hashlayer._measure import trace
+
+    trace.save_trace(timer, comm, error, path)
+
+
 def timed(scope: TimerScope, function: Callable[..., Any]) -> object:
     from hashlayer._measure import decorator
 

@@ -34,7 +34,8 @@ static message allocate(int64_t size)
 static void reduce(hl_names names, hl_values values, const hl_node_plan *plans)
 {
     int64_t *starts = malloc((size_t)(names.count + 1) * sizeof *starts);
-    if (hl_summary_starts(plans, names.count, starts) || starts[names.count] > MOST_SUMMARIES) {
+    hl_summary_layout layout = {plans, names.count, .timed = names.count % 2, starts};
+    if (hl_summary_lay_out(layout) || starts[names.count] > MOST_SUMMARIES) {
         free(starts);
         return;
     }
@@ -43,7 +44,7 @@ static void reduce(hl_names names, hl_values values, const hl_node_plan *plans)
     require(hl_values_details(values, plans, details.bytes) == details.size);
     hl_values parsed;
     require(!hl_values_parse(details.bytes, details.size, names.count, &parsed));
-    if (!hl_summary_write(values, starts, names.count, summaries))
+    if (!hl_summary_write(values, layout, summaries))
         hl_summary_combine(summaries, summaries, starts[names.count]);
     free(details.bytes);
     free(summaries);

@@ -81,6 +81,34 @@ def test_results_beyond_int64_are_exact(comm):
 
 
 @four.test
+def test_totals_beyond_int64_are_exact(comm):
+    columns = {
+        "differ by one": [[INT64_MAX, INT64_MAX - (rank != 2)] for rank in range(4)],
+        "on one rank": [[1], [INT64_MAX] * 3, [], [5, 6]],
+        "below": [[INT64_MIN, -3], [INT64_MIN, -2], [INT64_MIN] * 2, []],
+        "only midway": [[INT64_MAX, INT64_MAX, INT64_MIN, rank - 3] for rank in range(4)],
+    }
+    program = [
+        [("append", name, value, None) for name in columns for value in columns[name][rank]]
+        for rank in range(4)
+    ]
+    for root in (1, None):
+        check(comm, program, root)
+
+
+@four.test
+def test_a_timer_names_the_slow_rank_and_counts_the_most_calls(comm):
+    timer = hl.Timer(comm)
+    for append in (False, True):
+        for _ in range(1 + comm.rank % 3):
+            with timer(f"append={append}", "min", append=append):
+                time.sleep(0.2 * (comm.rank == 3))
+    for node in timer.aggregate(None).walk():
+        assert (node.top_rank, node.calls) == (3, 3)
+        assert 1.5 < node.imbalance <= 4
+
+
+@four.test
 def test_timers_are_matched_by_path(comm):
     timer = hl.Timer(comm)
     for outer in "ab" if comm.rank % 2 else "ba":

@@ -25,30 +25,17 @@ def messages():
     counter.append("gathered", 2)
     names, values = _core.take_snapshot(counter, 0)
     plans = bytes(_core.propose_plans(values, names))
-    return names, values, plans, *_core.summarize_values(values, plans)
+    return names, values, plans, *_core.summarize_values(values, plans, False)
 
 
 NAMES, VALUES, PLANS, SUMMARIES, DETAILS = messages()
 OTHER, _ = _core.take_snapshot(counted(gathered=1, other=1), 1)
 
 
-def opened(*messages):
-    """A Merged checks its messages when it is first read."""
-    merged = Merged(*messages)
-    merged.children(-1)
-    return merged
-
-
-MERGED = opened(NAMES, PLANS, SUMMARIES, DETAILS, 1)
-
-
-def read_all(merged, node=-1):
-    for child in merged.children(node).values():
-        for method in (merged.modes, merged.ranks, merged.gathered):
-            method(child)
-        for field in ("count", "min", "max", "sum", "squares", "argmin", "argmax"):
-            merged.column(child, field)
-        read_all(merged, child)
+def read_all(*messages):
+    """Every name's entry. A Merged checks its messages as they are read."""
+    merged = Merged(*messages, False)
+    return {merged.names.name(node): merged.entry(node) for node in range(merged.names.count)}
 
 
 @pytest.mark.parametrize(
@@ -76,35 +63,35 @@ def test_damaged_names_are_refused(names):
     [
         VALUES[:-8],
         VALUES + b"x",
-        words(2, 0, 0),
-        words(-1, 0, 0),
-        words(0, 0, -1),
-        words(0, 0, 2**61),
-        words(0, 2**32 - 1, 0),  # rank -1
-        words(0, 0, 2, 5, 6),  # more items than the plans allow
+        words(2, 0, 0, 1, 5),
+        words(-1, 0, 0, 1, 5),
+        words(0, 0, 0, -1),
+        words(0, 0, 0, 2**61),
+        words(0, 2**32 - 1, 0, 1, 5),  # rank -1
+        words(0, 0, 0, 2, 5, 6),  # more items than the plans allow
     ],
 )
 def test_damaged_values_are_refused(values):
     with pytest.raises(ValueError, match="malformed"):
-        _core.summarize_values(values, PLANS)
+        _core.summarize_values(values, PLANS, False)
     with pytest.raises(ValueError, match="malformed"):
-        opened(NAMES, PLANS, SUMMARIES, values, 1)
+        read_all(NAMES, PLANS, SUMMARIES, values, 1)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: _core.summarize_values(b"", PLANS[:-8]),
-        lambda: _core.summarize_values(b"", words(-1, 0, 0)),
-        lambda: _core.summarize_values(b"", words(2**56, 0, 0) * 2),
+        lambda: _core.summarize_values(b"", PLANS[:-8], False),
+        lambda: _core.summarize_values(b"", words(-1, 0, 0), False),
+        lambda: _core.summarize_values(b"", words(2**56, 0, 0) * 2, False),
         lambda: _core.align_values(VALUES, NAMES, words(2, -1, 0, -1, 0)),  # a name twice
         lambda: _core.unite_names(NAMES + NAMES[:-8]),
         lambda: _core.combine_summaries(bytes(64), bytearray(128), None),
         lambda: _core.combine_summaries(bytes(8), bytearray(8), None),
-        lambda: opened(NAMES, PLANS[:24], SUMMARIES, b"", 1),
-        lambda: opened(NAMES, PLANS, SUMMARIES[:-64], b"", 1),
-        lambda: opened(NAMES, PLANS, SUMMARIES, words(0, 1, 0), 1),  # rank 1 of 1
-        lambda: opened(NAMES, PLANS, SUMMARIES, b"", 0),
+        lambda: read_all(NAMES, PLANS[:24], SUMMARIES, b"", 1),
+        lambda: read_all(NAMES, PLANS, SUMMARIES[:-64], b"", 1),
+        lambda: read_all(NAMES, PLANS, SUMMARIES, words(1, 1, 0, 0), 1),  # rank 1 of 1
+        lambda: read_all(NAMES, PLANS, SUMMARIES, b"", 0),
     ],
 )
 def test_messages_that_do_not_fit_each_other_are_refused(call):
@@ -112,18 +99,11 @@ def test_messages_that_do_not_fit_each_other_are_refused(call):
         call()
 
 
-def test_only_nodes_that_exist_can_be_read():
-    for method in (MERGED.modes, MERGED.ranks, MERGED.gathered, lambda i: MERGED.column(i, "sum")):
-        for node in (-1, 2):
-            with pytest.raises(IndexError, match="no node"):
-                method(node)
-    with pytest.raises(IndexError, match="no node"):
-        MERGED.children(-2)
-
-
 def test_the_summaries_cannot_shrink_under_a_report():
+    merged = Merged(NAMES, PLANS, SUMMARIES, DETAILS, 1, False)
     with pytest.raises(BufferError):
         SUMMARIES.clear()
+    assert merged.entry(0).total.max == INT64_MAX
 
 
 def test_only_what_the_shared_names_lack_is_sent():
@@ -145,9 +125,8 @@ def test_any_damaged_byte_gives_a_report_or_a_value_error(which, place, byte):
     parts[which][place % len(parts[which])] = byte
     names, plans, details = map(bytes, parts)
     with contextlib.suppress(ValueError):
-        merged = opened(names, plans, SUMMARIES, details, 1)
-        read_all(merged)
-        assert merged.column(0, "max") == [INT64_MAX]
+        first, *_ = read_all(names, plans, SUMMARIES, details, 1).values()
+        assert [item.max for item in first.items] == [INT64_MAX]
 
 
 NAME, MODE_LIST = "-".join(["größe", "name"]), ["min", "max"]
@@ -170,13 +149,23 @@ def time_and_start_afresh():
     TIMER.__init__(sync=list)
 
 
+def trace_and_annotate():
+    timer = hl.Timer(trace=True, annotate=contextlib.nullcontext)
+    with timer(NAME):
+        timer.start(NAME)
+    _core.take_trace(timer)
+    timer.start(NAME)
+    timer.clear()
+    timer.start(NAME)
+
+
 @pytest.mark.memory
 @pytest.mark.parametrize(
     ("call", "error"),
     [
         (count_and_report, None),
         (time_and_start_afresh, None),
-        (lambda: read_all(opened(NAMES, PLANS, SUMMARIES, DETAILS, 1)), None),
+        (lambda: read_all(NAMES, PLANS, SUMMARIES, DETAILS, 1), None),
         (lambda: _core.align_values(VALUES, NAMES, OTHER), None),
         (lambda: _core.align_values(VALUES, NAMES, _core.unite_names(OTHER + NAMES)), None),
         (lambda: _core.combine_summaries(SUMMARIES, SUMMARIES.copy(), None), None),
@@ -188,10 +177,12 @@ def time_and_start_afresh():
         (lambda: _core.take_snapshot(NAME, 0), TypeError),
         (lambda: _core.unite_names(NAMES + words(1)), ValueError),
         (lambda: _core.align_values(VALUES, NAMES, words(2, -1, 0, -1, 0)), ValueError),
-        (lambda: _core.summarize_values(words(0, 0, 2, 5, 6), PLANS), ValueError),
+        (lambda: _core.summarize_values(words(0, 0, 0, 2, 5, 6), PLANS, False), ValueError),
         (lambda: _core.combine_summaries(NAMES, SUMMARIES, None), ValueError),
-        (lambda: opened(NAMES, PLANS, SUMMARIES, words(0, 1, 0), 1), ValueError),
-        (lambda: MERGED.column(0, NAME), ValueError),
+        (lambda: read_all(NAMES, PLANS, SUMMARIES, words(1, 1, 0, 0), 1), ValueError),
+        (lambda: _core.index_names(words(2, -1, 1, 0, 2, 0xFF61)), UnicodeDecodeError),
+        (trace_and_annotate, None),
+        (lambda: hl.Timer(annotate=len).start(NAME), TypeError),
     ],
 )
 def test_nothing_leaks(call, error):

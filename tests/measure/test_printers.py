@@ -1,13 +1,14 @@
 """The printers, against real output of KaMPIng where the format is its."""
 
 import json
+import os
 import re
 
 import pytest
 
 import hashlayer as hl
 from support import VECTORS, load_vectors
-from support.measure import alone, counted, printed, replay
+from support.measure import alone, counted, file_size_limit, printed, replay
 from support.mpi import run_ranks
 
 SCENARIOS = load_vectors("kamping_counter.json")
@@ -108,15 +109,16 @@ def test_an_absent_value_is_null(reports):
 @pytest.mark.mpi
 def test_the_table_shows_imbalance_and_flags_what_some_ranks_lack(reports):
     assert printed(hl.TablePrinter, reports["uneven"]) == (
-        "counts on 7 ranks     sum       mean  argmax              gather  max/mean\n"
-        "-----------------  ------  ---------  ------  ------------------  --------\n"
-        "edges              28,000  4,000.000       6                          1.75\n"
-        "most                                          [0 -1 - - -4 - -6]            "
+        "counts on 7 ranks     sum       mean  argmax              gather  max/mean  top rank\n"
+        "-----------------  ------  ---------  ------  ------------------  --------  --------\n"
+        "edges              28,000  4,000.000       6                          1.75         6\n"
+        "most                                          [0 -1 - - -4 - -6]                      "
         "! only 4 of 7 ranks (not on 2-3, 5)\n"
+        "steps                  20                                             1.40         0\n"
         "steps[0]               14                                             1.00\n"
-        "steps[1]                6                                             1.00  "
+        "steps[1]                6                                             1.00            "
         "! only 3 of 7 ranks\n"
-        "rare                    1                                                   "
+        "rare                    1                                                             "
         "! only 1 of 7 ranks (on 4)\n"
     )
 
@@ -127,8 +129,9 @@ def test_the_table_indents_nested_names(reports):
     assert lines[0].startswith("seconds on 2 ranks")
     labels = [re.match(r" *\S+", line)[0] for line in lines[2:]]
     assert labels == [
-        *("algorithm", "  setup", "  round[0]", "  round[1]", "  round[2]", "    compute"),
-        *("    exchange[0]", "    exchange[1]", "    exchange[2]", "output"),
+        *("algorithm", "  setup", "  round", "  round[0]", "  round[1]", "  round[2]"),
+        *("    compute", "    exchange", "    exchange[0]", "    exchange[1]", "    exchange[2]"),
+        "output",
     ]
 
 
@@ -138,6 +141,25 @@ def test_awkward_names_and_config_stay_text_in_json():
     parsed = json.loads(printed(hl.JsonPrinter, report, config))
     assert list(parsed["data"]["root"]) == ["statistics", *AWKWARD]
     assert parsed["config"] == config
+
+
+def test_json_holds_nothing_that_a_terminal_obeys_or_a_file_cannot_encode(tmp_path):
+    config = {"path": "data\udcff\x9b"}
+    hl.JsonPrinter(tmp_path / "a", config).print(alone(counted(**{"\x9b31m\u202e": 1})))
+    text = (tmp_path / "a").read_text("ascii")
+    assert json.loads(text)["config"] == config
+    assert list(json.loads(text)["data"]["root"]) == ["statistics", "\x9b31m\u202e"]
+
+
+def test_a_part_of_a_report_prints_under_its_own_name_and_path():
+    timer = hl.Timer()
+    with timer("a"), timer("b", "argmin"), timer("c", "argmax"):
+        pass
+    part = alone(timer)["a"]["b"]
+    assert json.loads(printed(hl.JsonPrinter, part))["data"] == {
+        "b": {"statistics": {"argmin": [0]}, "c": {"statistics": {"argmax": [0]}}}
+    }
+    assert printed(hl.FlatPrinter, part) == " root.a.b:argmin=[0] root.a.b.c:argmax=[0]"
 
 
 def test_a_name_like_the_formats_own_key_gets_one_more_underscore():
@@ -171,6 +193,30 @@ def test_a_path_is_opened_only_when_printing(tmp_path):
     for value in (10, 2):
         printer.print(alone(counted(é=value)))
     assert path.read_bytes() == " root.é:sum=[2]".encode()
+
+
+WRITERS = {
+    "json": lambda report, path: hl.JsonPrinter(path).print(report),
+    "flat": lambda report, path: hl.FlatPrinter(path).print(report),
+    "table": lambda report, path: hl.TablePrinter(path).print(report),
+    "save": hl.Report.save,
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_write_that_finds_no_room_leaves_the_old_file(tmp_path, writer):
+    path, report = tmp_path / "report", alone(counted(**{f"name{i}": i for i in range(50)}))
+    path.write_text("the old report")
+    with pytest.raises(OSError, match="too large"), file_size_limit(100):
+        WRITERS[writer](report, path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["the old report"]
+
+
+def test_a_path_may_be_a_fifo(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    with open(os.open(tmp_path / "fifo", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        hl.FlatPrinter(tmp_path / "fifo").print(alone(counted(a=1)))
+        assert reader.read() == b" root.a:sum=[1]"
 
 
 @pytest.mark.parametrize(

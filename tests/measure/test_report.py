@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import hashlayer as hl
-from support.measure import INT64_MAX, alone, counted, printed, stats
+from support.measure import INT64_MAX, alone, counted, printed, report_of, stats
 from support.mpi import run_ranks
 
 HOSTILE = '<script>alert("$x_$ &amp;")</script>'
@@ -108,6 +108,33 @@ def test_repr_is_short_and_str_is_the_table():
     assert f"{report}\n" == printed(hl.TablePrinter, report)
 
 
+def test_repr_stays_short_and_escaped():
+    counter = hl.Counter()
+    for value in range(1000):
+        counter.append("\x1b" * 1000, value)
+    text = repr(alone(counter).children[0])
+    assert text.isprintable() and len(text) < 500
+
+
+def test_imbalance_is_1_for_zeros_and_none_where_it_has_no_meaning():
+    report = alone(counted(zero=0, negative=-1, some=5))
+    found = [(node.imbalance, node.top_rank, node.calls) for node in (report, *report.children)]
+    assert found == [(None, None, None), (1, 0, None), (None, 0, None), (1, 0, None)]
+
+
+def test_calls_counts_every_way_to_end_a_measurement():
+    timer = hl.Timer()
+    timer.start("running")
+    for append in (False, False, True):
+        with timer("block", append=append):
+            timer.start("left open")
+        timer.start("block")
+        timer.stop()
+    report = alone(timer)
+    assert [node.calls for node in report.walk()] == [0, 6, 3]
+    assert (report["running"].imbalance, report["running"].top_rank) == (None, None)
+
+
 def test_aggregating_makes_no_object_for_each_name():
     counter = counted(**{f"name{i}": i for i in range(10_000)})
     tracemalloc.start()
@@ -155,7 +182,11 @@ def test_html_of_a_long_report_is_cut_and_says_so():
 def test_to_pandas_has_a_row_for_each_item_and_keeps_integers_exact(reports):
     pd = pytest.importorskip("pandas")
     frame = reports[0].to_pandas()
-    assert list(frame.columns) == ["name", "item", "count", "max", "sum", "std", "gather"]
+    assert list(frame.columns) == [
+        *("name", "item", "count", "max", "sum", "std", "gather", "imbalance", "top_rank")
+    ]
+    assert frame["imbalance"].tolist() == [1, 1, 1.875, 1.875, 1]
+    assert frame["top_rank"].tolist() == [0, 0, 2, 2, 0]
     assert frame[["name", "item", "count"]].to_numpy().tolist() == [
         *(["even", 0, 3], ["big", 0, 3], ["edges", 0, 3], ["edges", 1, 3], [HOSTILE, 0, 2])
     ]
@@ -163,9 +194,10 @@ def test_to_pandas_has_a_row_for_each_item_and_keeps_integers_exact(reports):
     assert (frame["max"].dtype, frame["max"][1]) == (pd.Int64Dtype(), INT64_MAX)
     assert frame["gather"][3] == [30, 60, 150]
     times = reports[1].to_pandas()
+    assert (times["calls"].tolist(), times["top_rank"].dtype) == ([1, 1], pd.Int64Dtype())
     assert times["name"].tolist() == ["step", "step.inner"]
     assert (times["max"].dtype, times["argmax"].dtype) == ("float64", pd.Int64Dtype())
-    assert alone(hl.Counter()).to_pandas().shape == (0, 3)
+    assert alone(hl.Counter()).to_pandas().shape == (0, 5)
 
 
 @pytest.mark.mpi
@@ -177,7 +209,10 @@ def test_the_plot_shows_the_spread_whatever_the_modes(reports, pyplot):
     assert [list(line.get_xdata()) for line in ax.lines] == [[1, 1], [1, 1], [0.2, 1], [1, 1]]
     assert ax.patches[2].get_width() == pytest.approx(80 / 3 / 50)
     assert ax.collections[0].get_offsets()[:, 0].tolist() == [0.2, 0.4, 1]
-    assert ax.texts[2].get_text() == "max/mean 1.88, most on rank 2"
+    assert ax.texts[2].get_text() == (
+        "max/mean 1.88, most on rank 2\na rank stands out in 2 of 2 items"
+    )
+    assert ax.texts[0].get_text() == "max/mean 1.00"
     assert "only 2 of 3 ranks (not on 1)" in ax.texts[3].get_text()
     assert ax.lines[3].get_color() != ax.lines[2].get_color()
 
@@ -196,6 +231,26 @@ def test_a_plot_with_a_limit_keeps_the_least_balanced(reports, pyplot):
 def test_a_timers_plot_is_in_seconds(reports, pyplot):
     [seconds] = reports[1]["step"]["inner"].stats["gather"]
     assert list(reports[1].plot().lines[1].get_xdata()) == [min(seconds), max(seconds)]
+
+
+@pytest.mark.heavy
+def test_the_plot_gives_shares_and_names_a_rank_only_for_a_real_imbalance(pyplot):
+    ms = 10**6
+    times = {"a": [[50 * ms], [50 * ms]], "a.slow": [[10 * ms], [30 * ms]], "a.brief": [[1], [3]]}
+    assert [text.get_text() for text in report_of(times, timed=True).plot().texts] == [
+        "max/mean 1.00",
+        "40% of parent, max/mean 1.50, most on rank 1",
+        "0% of parent, max/mean 1.50",
+    ]
+
+
+@pytest.mark.heavy
+def test_a_long_name_leaves_the_plot_its_room(pyplot):
+    ax = alone(counted(**{"\x1b" + "W" * 200 + "end": 1})).plot()
+    ax.figure.draw_without_rendering()
+    [label] = [label.get_text() for label in ax.get_yticklabels()]
+    assert label.startswith("\\x1bWW") and label.endswith("WWend")
+    assert ax.get_position().width > 0.3
 
 
 @pytest.mark.heavy

@@ -89,6 +89,8 @@ def test_a_stop_with_a_bad_mode_leaves_the_measurement_running():
         (lambda timer: timer("a")(1), "decorates a function"),
         (lambda timer: type(timer("a"))(), "cannot create"),
         (lambda _: hl.Timer(sync="cuda"), "sync must be"),
+        (lambda _: hl.Timer(annotate=True), "annotate must be"),
+        (lambda _: hl.Timer(trace="trace.json"), "trace must be True or False"),
     ],
 )
 def test_bad_arguments(call, message):

@@ -136,6 +136,16 @@ def test_a_report_opens_whole():
     ]
 
 
+def test_a_released_report_gives_the_imbalance_that_its_data_allows(tmp_path):
+    counts, time = reopen("counts"), reopen("inner time")
+    balance = [(node.imbalance, node.top_rank) for node in counts.walk()]
+    assert balance == [(1, 0), (None, 0), (2, 2)]
+    assert time.calls is None and time.imbalance >= 1
+    for report in (counts, time):
+        report.save(tmp_path / "report.json")
+        assert hl.Report.load(tmp_path / "report.json").to_dict() == report.to_dict()
+
+
 def test_a_report_opens_in_a_process_that_has_made_none():
     script = f"""
         import base64, json, pickle

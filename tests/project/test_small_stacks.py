@@ -39,6 +39,8 @@ def test_counters_timers_and_deep_reports(tmp_path):
         for printer in (hl.JsonPrinter, hl.FlatPrinter, hl.TablePrinter):
             printer(io.StringIO()).print(report)
         report.to_dict(), report._repr_html_()
+        report.save("report.json")
+        str(hl.Report.load("report.json").compare(report))
         *_, leaf = report.walk()
         print("", len(pickle.loads(pickle.dumps(leaf)).path), copy.deepcopy(leaf).name)
     """

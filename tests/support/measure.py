@@ -1,10 +1,14 @@
 """Counters stated in plain Python, to compare with, and helpers for their tests."""
 
+import contextlib
 import io
+import resource
 import statistics
+from fractions import Fraction
 
 import hashlayer as hl
-from hashlayer._measure import collectives
+from hashlayer._measure import collectives, merged
+from hashlayer._measure.summary import Summary
 
 MODES = ["min", "max", "sum", "mean", "std", "argmin", "argmax", "gather"]
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
@@ -40,6 +44,61 @@ def counted(**values):
     for name, value in values.items():
         counter.add(name, value)
     return counter
+
+
+@contextlib.contextmanager
+def file_size_limit(size):
+    """Makes the system refuse to write past `size` bytes of a file, as a full disk would."""
+    old = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, old[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, old)
+
+
+def report_of(names, timed):
+    """The report of ranks that recorded these amounts: {path: [each rank's list of items]}.
+
+    Parents come first. A real timer cannot be given its times, which are nanoseconds here.
+    """
+    entries = []
+    for lists in names.values():
+        by_rank = {rank: items for rank, items in enumerate(lists) if items}
+        items = [
+            Summary.of({rank: own[i] for rank, own in by_rank.items() if i < len(own)})
+            for i in range(max(map(len, lists)))
+        ]
+        total, calls = (
+            Summary.of({rank: of(own) for rank, own in by_rank.items()}) for of in (sum, len)
+        )
+        entries.append(merged.Entry((), list(by_rank), items, total, calls, None))
+    paths = [path.rpartition(".") for path in names]
+    parents = [list(names).index(parent) if parent else -1 for parent, _, _ in paths]
+    messages = merged.pack(parents, [name for _, _, name in paths], entries, len(lists), timed)
+    return hl.Report._of(messages, timed)
+
+
+def everything(report):
+    """All that a report tells of each name."""
+    fields = "path", "stats", "ranks", "counts", "imbalance", "top_rank", "calls"
+    return [report.ranks, *([getattr(node, field) for field in fields] for node in report.walk())]
+
+
+def expected_balance(operations_by_rank):
+    """{name: (imbalance, top_rank)}"""
+    totals = {}
+    for rank, operations in enumerate(operations_by_rank):
+        for name, entry in _record(operations).items():
+            totals.setdefault(name, {})[rank] = sum(entry["items"])
+
+    def balance(by_rank):
+        ranks, values = list(by_rank), list(by_rank.values())
+        mean = Fraction(sum(values), len(values))
+        imbalance = None if min(values) < 0 else float(max(values) / mean) if mean else 1.0
+        return imbalance, ranks[values.index(max(values))]
+
+    return {name: balance(by_rank) for name, by_rank in totals.items()}
 
 
 def _record(operations):

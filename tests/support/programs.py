@@ -6,7 +6,7 @@ import pytest
 
 import hashlayer as hl
 from hashlayer import _mpi
-from support.measure import MODES, expected_report, replay
+from support.measure import MODES, expected_balance, expected_report, replay
 
 
 def check(comm, operations_by_rank, root):
@@ -23,6 +23,8 @@ def check(comm, operations_by_rank, root):
             values["std"] = pytest.approx(values["std"], rel=3e-16, abs=0)
         node = report[name]
         assert (node.stats, node.ranks, node.counts) == (values, ranks, counts)
+    balance = {node.name: (node.imbalance, node.top_rank) for node in report.walk()}
+    assert balance == expected_balance(operations_by_rank)
 
 
 def random_program(seed, size):

@@ -57,7 +57,7 @@ __attribute__((always_inline)) static inline PyObject *record(PyObject *self,
     if (status == HL_MEASURE_OK)
         Py_RETURN_NONE;
     if (status == HL_MEASURE_OVERFLOW)
-        return PyErr_Format(PyExc_OverflowError,
+        return hl_py_refuse(PyExc_OverflowError,
                             "adding %lld to %R would overflow int64, so nothing was added: "
                             "append a new item, or count in larger units",
                             (long long)value, given[NAME]);
@@ -86,18 +86,20 @@ static int counter_init(PyObject *self, PyObject *args, PyObject *kwargs)
     PyObject *comm = Py_None;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|O:Counter", keywords, &comm))
         return -1;
-    return hl_py_recorder_reset((hl_py_recorder *)self, comm, Py_None);
+    return hl_py_recorder_reset((hl_py_recorder *)self,
+                                (hl_py_recorder_options){.comm = hl_py_null_for_none(comm)});
 }
 
 static PyMethodDef methods[] = {
     {"add", HL_PY_METHOD(counter_add), METH_FASTCALL | METH_KEYWORDS,
      "add($self, /, name, value=1, modes=None)\n--\n\n"
-     "Add an integer to the last item of `name`, or make its first.\n\n"
+     "Add the integer `value` to the last item of `name`, or make its first.\n\n"
      "A non-empty `modes` replaces the name's earlier ones. A sum beyond int64 raises\n"
      "OverflowError and changes nothing."},
     {"append", HL_PY_METHOD(counter_append), METH_FASTCALL | METH_KEYWORDS,
      "append($self, /, name, value, modes=None)\n--\n\n"
-     "Start a new item of `name`. A non-empty `modes` replaces the name's earlier ones."},
+     "Start a new item of `name` with the integer `value`.\n\n"
+     "A non-empty `modes` replaces the name's earlier ones."},
     HL_PY_RECORDER_METHODS,
     {NULL},
 };
@@ -105,11 +107,12 @@ static PyMethodDef methods[] = {
 static PyGetSetDef getset[] = {HL_PY_RECORDER_COMM, {NULL}};
 
 static PyType_Slot slots[] = {
-    {Py_tp_doc, "Counter(comm=None)\n--\n\n"
-                "Named int64 counts, recorded locally and combined across the ranks of `comm`.\n\n"
-                "Each name holds a list of items. Its modes say how to combine them: any of\n"
-                "'min', 'max', 'sum' (the default), 'mean', 'std', 'argmin', 'argmax' and\n"
-                "'gather'. Recording never touches MPI and is safe from several threads."},
+    {Py_tp_doc,
+     "Counter(comm=None)\n--\n\n"
+     "Named int64 counts, recorded locally and combined across the ranks of `comm`.\n\n"
+     "Each name holds a list of items. Its modes say how to combine them: any of\n"
+     "'min', 'max', 'sum' (the default), 'mean', 'std', 'argmin', 'argmax' and\n"
+     "'gather'. Recording sends nothing and is safe from several threads.\n\n" HL_PY_COMM_DOC},
     {Py_tp_init, counter_init},
     {Py_tp_methods, methods},
     {Py_tp_getset, getset},

@@ -78,6 +78,61 @@ static PyObject *take_snapshot(PyObject *module, PyObject *args)
     return Py_BuildValue("(NN)", names, values);
 }
 
+static PyObject *take_trace(PyObject *module, PyObject *args)
+{
+    PyObject *timer, *names = NULL, *events = NULL;
+    if (!PyArg_ParseTuple(args, "O!:take_trace", hl_py_module_state(module)->objects[HL_TIMER_TYPE],
+                          &timer))
+        return NULL;
+    const hl_py_recorder *recorder = (hl_py_recorder *)timer;
+    hl_trace trace;
+    Py_BEGIN_CRITICAL_SECTION(timer);
+    trace = recorder->running.trace;
+    names = trace.events ? names_of(&recorder->tree) : NULL;
+    if (names)
+        events = PyBytes_FromStringAndSize(NULL, hl_trace_kept(&trace) * (int64_t)sizeof(hl_event));
+    if (events)
+        hl_trace_read(&trace, (hl_event *)PyBytes_AS_STRING(events));
+    Py_END_CRITICAL_SECTION();
+    if (!trace.events)
+        Py_RETURN_NONE;
+    return Py_BuildValue("(NNL)", names, events, (long long)(trace.count - hl_trace_kept(&trace)));
+}
+
+/* Adds `node` to the dict of its parent's children, which `index` holds under the parent. */
+static int index_node(PyObject *index, const hl_names *names, int64_t node)
+{
+    PyObject *parent = PyLong_FromLongLong(names->entries[node].parent);
+    PyObject *siblings = parent ? Py_XNewRef(PyDict_GetItemWithError(index, parent)) : NULL;
+    if (!siblings && !PyErr_Occurred()) {
+        siblings = PyDict_New();
+        if (siblings && PyDict_SetItem(index, parent, siblings) < 0)
+            Py_CLEAR(siblings);
+    }
+    hl_name text = hl_names_get(names, node);
+    PyObject *name = siblings ? PyUnicode_DecodeUTF8(text.bytes, text.size, NULL) : NULL;
+    PyObject *number = name ? PyLong_FromLongLong(node) : NULL;
+    int result = number ? PyDict_SetItem(siblings, name, number) : -1;
+    Py_XDECREF(number);
+    Py_XDECREF(name);
+    Py_XDECREF(siblings);
+    Py_XDECREF(parent);
+    return result;
+}
+
+static PyObject *index_names(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *message;
+    hl_names names;
+    if (!PyArg_ParseTuple(args, "S:index_names", &message) || parse_names(message, &names) < 0)
+        return NULL;
+    PyObject *index = PyDict_New();
+    for (int64_t node = 0; index && node < names.count; node++)
+        if (index_node(index, &names, node) < 0)
+            Py_CLEAR(index);
+    return index;
+}
+
 static PyObject *unite_names(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *messages;
@@ -145,20 +200,21 @@ static PyObject *propose_plans(PyObject *Py_UNUSED(module), PyObject *args)
     return plans;
 }
 
-static PyObject *summaries_of(hl_values values, const hl_node_plan *plans, int64_t node_count)
+static PyObject *summaries_of(hl_values values, const hl_node_plan *plans, int64_t node_count,
+                              bool timed)
 {
-    int64_t *starts = PyMem_New(int64_t, node_count + 1);
-    if (!starts)
+    hl_summary_layout layout = {plans, node_count, timed, PyMem_New(int64_t, node_count + 1)};
+    if (!layout.starts)
         return PyErr_NoMemory();
     PyObject *summaries = NULL;
-    if (hl_py_measure_check(hl_summary_starts(plans, node_count, starts)) == 0)
-        summaries = new_bytearray(starts[node_count], sizeof(hl_summary));
+    if (hl_py_measure_check(hl_summary_lay_out(layout)) == 0)
+        summaries = new_bytearray(layout.starts[node_count], sizeof(hl_summary));
     if (summaries) {
         hl_summary *first = (hl_summary *)PyByteArray_AS_STRING(summaries);
-        if (hl_py_measure_check(hl_summary_write(values, starts, node_count, first)) < 0)
+        if (hl_py_measure_check(hl_summary_write(values, layout, first)) < 0)
             Py_CLEAR(summaries);
     }
-    PyMem_Free(starts);
+    PyMem_Free(layout.starts);
     return summaries;
 }
 
@@ -178,11 +234,12 @@ static PyObject *summarize_values(PyObject *Py_UNUSED(module), PyObject *args)
     const hl_node_plan *plans;
     int64_t node_count;
     hl_values values;
-    if (!PyArg_ParseTuple(args, "SS:summarize_values", &values_message, &plans_message) ||
+    int timed;
+    if (!PyArg_ParseTuple(args, "SSp:summarize_values", &values_message, &plans_message, &timed) ||
         parse_plans(plans_message, &plans, &node_count) < 0 ||
         parse_values(values_message, node_count, &values) < 0)
         return NULL;
-    PyObject *summaries = summaries_of(values, plans, node_count);
+    PyObject *summaries = summaries_of(values, plans, node_count, timed);
     if (!summaries)
         return NULL;
     return Py_BuildValue("(NN)", summaries, details_of(values, plans, node_count));
@@ -209,6 +266,12 @@ static PyMethodDef functions[] = {
     {"take_snapshot", take_snapshot, METH_VARARGS,
      "take_snapshot($module, recorder, rank, /)\n--\n\n"
      "The names and the values of a Counter or a Timer, as of one instant."},
+    {"take_trace", take_trace, METH_VARARGS,
+     "take_trace($module, timer, /)\n--\n\n"
+     "A Timer's names, its events and how many it has overwritten, or None if it keeps none."},
+    {"index_names", index_names, METH_VARARGS,
+     "index_names($module, names, /)\n--\n\n"
+     "{parent: {name: node}}, for each node that has children."},
     {"unite_names", unite_names, METH_VARARGS,
      "unite_names($module, names, /)\n--\n\n"
      "The names of several messages that are laid end to end, in order of first use."},
@@ -219,7 +282,7 @@ static PyMethodDef functions[] = {
      "propose_plans($module, values, names, /)\n--\n\n"
      "This rank's plans, as int64 to reduce by maximum."},
     {"summarize_values", summarize_values, METH_VARARGS,
-     "summarize_values($module, values, plans, /)\n--\n\n"
+     "summarize_values($module, values, plans, timed, /)\n--\n\n"
      "This rank's summaries, and its details, which are None on all ranks or on none."},
     {"combine_summaries", combine_summaries, METH_VARARGS,
      "combine_summaries($module, source, into, datatype, /)\n--\n\n"

@@ -18,7 +18,7 @@ typedef struct {
     PyObject *comm; /* NULL for None */
     /* A Counter leaves these zero. */
     hl_running running;
-    PyObject *sync; /* NULL for None */
+    PyObject *sync, *annotate; /* NULL for None */
     bool disabled;
 } hl_py_recorder;
 
@@ -45,8 +45,37 @@ static inline int hl_py_parse_name(PyObject *object, hl_name *name)
 /* Parses a mode's name, or a list of them. NULL and None give the empty set. */
 int hl_py_parse_modes(PyObject *object, hl_modes *modes);
 
-/* Checks `comm`, takes it and `sync`, either of which may be None, and forgets all else. */
-int hl_py_recorder_reset(hl_py_recorder *self, PyObject *comm, PyObject *sync);
+/* The arguments of __init__, of which a Counter has only the first. NULL stands for None. */
+typedef struct {
+    PyObject *comm, *sync, *annotate;
+    bool trace;
+} hl_py_recorder_options;
+
+/* Checks `comm`, takes the options, and forgets all else. */
+int hl_py_recorder_reset(hl_py_recorder *self, hl_py_recorder_options options);
+
+static inline PyObject *hl_py_null_for_none(PyObject *object)
+{
+    return object == Py_None ? NULL : object;
+}
+
+/* A thread state's ID is never reused, as the ID of a system thread is. */
+static inline uint64_t hl_py_thread(void)
+{
+    return PyThreadState_GetID(PyThreadState_Get());
+}
+
+/* Enters the context manager `annotate(name)`. Returns NULL if that raises. */
+hl_annotation *hl_py_annotation_enter(PyObject *annotate, PyObject *name);
+
+/*
+ * Exits those of the list that this thread entered, and frees them all, whatever fails. It may be
+ * called while an exception is being raised. Returns -1 if one is afterwards: the first of all.
+ */
+int hl_py_annotations_exit(hl_annotation *list);
+
+/* Frees the list, and exits none of it. */
+void hl_py_annotations_free(hl_annotation *list);
 
 /*
  * Clears and returns the exception being raised, or returns None. A collective call hands it to
@@ -64,6 +93,18 @@ PyObject *hl_py_recorder_aggregate(PyObject *self, PyObject *const *args, Py_ssi
                                    PyObject *kwnames);
 PyObject *hl_py_recorder_aggregate_and_print(PyObject *self, PyObject *const *args,
                                              Py_ssize_t nargs, PyObject *kwnames);
+
+/*
+ * A collective method of at most one argument. It calls Python with the recorder, its communicator,
+ * any error so far, and the argument if it was given.
+ */
+PyObject *hl_py_recorder_collective(hl_callback callback, const hl_py_signature *signature,
+                                    PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                                    PyObject *kwnames);
+
+#define HL_PY_COMM_DOC                                                                             \
+    "`comm` is an mpi4py communicator, a torch.distributed process group, 'self' to\n"             \
+    "work alone, or None for MPI.COMM_WORLD."
 
 #define HL_PY_RECORDER_METHODS                                                                     \
     {"clear", hl_py_recorder_clear, METH_NOARGS,                                                   \
@@ -83,7 +124,7 @@ PyObject *hl_py_recorder_aggregate_and_print(PyObject *self, PyObject *const *ar
 
 #define HL_PY_RECORDER_COMM                                                                        \
     {                                                                                              \
-        "comm", hl_py_recorder_comm, NULL, "The communicator, or None for the world.", NULL        \
+        "comm", hl_py_recorder_comm, NULL, "The `comm` that was given.", NULL                      \
     }
 
 extern PyType_Spec hl_py_counter_spec, hl_py_timer_spec, hl_py_timer_scope_spec;

@@ -1,48 +1,67 @@
 /* What Counter and Timer have in common: their life cycle, and the way out to the collectives. */
 #include "python/measure/measure.h"
 
-static void forget(hl_py_recorder *self)
+/* Returns the annotations that were open, for the caller to end outside its critical section. */
+static hl_annotation *forget(hl_py_recorder *self)
 {
-    hl_running_clear(&self->running);
     hl_tree_clear(&self->tree);
+    return hl_running_clear(&self->running);
 }
 
-int hl_py_recorder_reset(hl_py_recorder *self, PyObject *comm, PyObject *sync)
+int hl_py_recorder_reset(hl_py_recorder *self, hl_py_recorder_options options)
 {
     /* None is left for the first collective to resolve, since that starts MPI. */
-    if (comm != Py_None) {
-        PyObject *group =
-            hl_py_call(hl_py_type_state(Py_TYPE(self)), hl_callback_resolve_group, "(O)", comm);
+    if (options.comm) {
+        PyObject *group = hl_py_call(hl_py_type_state(Py_TYPE(self)), hl_callback_resolve_group,
+                                     "(O)", options.comm);
         if (!group)
             return -1;
         Py_DECREF(group);
     }
-    PyObject *old_comm, *old_sync;
+    hl_trace trace = {0};
+    if (options.trace && !hl_trace_turn_on(&trace))
+        return hl_py_measure_check(HL_MEASURE_NO_MEMORY);
+
+    hl_py_recorder_options old;
+    hl_annotation *dropped;
     Py_BEGIN_CRITICAL_SECTION(self);
-    old_comm = self->comm;
-    old_sync = self->sync;
-    self->comm = comm == Py_None ? NULL : Py_NewRef(comm);
-    self->sync = sync == Py_None ? NULL : Py_NewRef(sync);
+    old = (hl_py_recorder_options){
+        .comm = self->comm, .sync = self->sync, .annotate = self->annotate};
+    self->comm = Py_XNewRef(options.comm);
+    self->sync = Py_XNewRef(options.sync);
+    self->annotate = Py_XNewRef(options.annotate);
     self->disabled = false;
-    forget(self);
+    dropped = forget(self);
+    hl_trace_turn_off(&self->running.trace);
+    self->running.trace = trace;
     Py_END_CRITICAL_SECTION();
-    Py_XDECREF(old_comm);
-    Py_XDECREF(old_sync);
-    return 0;
+    Py_XDECREF(old.comm);
+    Py_XDECREF(old.sync);
+    Py_XDECREF(old.annotate);
+    return hl_py_annotations_exit(dropped);
 }
 
 int hl_py_recorder_traverse(PyObject *self, visitproc visit, void *arg)
 {
+    const hl_py_recorder *recorder = (hl_py_recorder *)self;
     Py_VISIT(Py_TYPE(self));
-    Py_VISIT(((hl_py_recorder *)self)->comm);
-    Py_VISIT(((hl_py_recorder *)self)->sync);
+    Py_VISIT(recorder->comm);
+    Py_VISIT(recorder->sync);
+    Py_VISIT(recorder->annotate);
+    for (int64_t i = 0; i < recorder->running.count; i++)
+        if (recorder->running.frames[i].annotation)
+            Py_VISIT(recorder->running.frames[i].annotation->context);
     return 0;
 }
 
+/* The collector may have cleared what an annotation needs, so none is exited here. */
 int hl_py_recorder_release(PyObject *self)
 {
-    Py_CLEAR(((hl_py_recorder *)self)->comm);
-    Py_CLEAR(((hl_py_recorder *)self)->sync);
+    hl_py_recorder *recorder = (hl_py_recorder *)self;
+    hl_py_annotations_free(forget(recorder));
+    Py_CLEAR(recorder->comm);
+    Py_CLEAR(recorder->sync);
+    Py_CLEAR(recorder->annotate);
     return 0;
 }
 
@@ -51,7 +70,7 @@ void hl_py_recorder_dealloc(PyObject *self)
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     hl_py_recorder_release(self);
-    forget((hl_py_recorder *)self);
+    hl_trace_turn_off(&((hl_py_recorder *)self)->running.trace);
     type->tp_free(self);
     Py_DECREF(type);
 }
@@ -67,10 +86,11 @@ PyObject *hl_py_recorder_comm(PyObject *self, void *Py_UNUSED(closure))
 
 PyObject *hl_py_recorder_clear(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
+    hl_annotation *dropped;
     Py_BEGIN_CRITICAL_SECTION(self);
-    forget((hl_py_recorder *)self);
+    dropped = forget((hl_py_recorder *)self);
     Py_END_CRITICAL_SECTION();
-    Py_RETURN_NONE;
+    return hl_py_annotations_exit(dropped) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 PyObject *hl_py_take_error(void)
@@ -87,9 +107,9 @@ PyObject *hl_py_take_error(void)
     return error;
 }
 
-/* Calls Python with the recorder, its communicator, any error so far, and the argument if given. */
-static PyObject *collective(hl_callback callback, const hl_py_signature *signature, PyObject *self,
-                            PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
+PyObject *hl_py_recorder_collective(hl_callback callback, const hl_py_signature *signature,
+                                    PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                                    PyObject *kwnames)
 {
     PyObject *argument = NULL;
     bool given = hl_py_parse(signature, args, nargs, kwnames, &argument) == 0 && argument;
@@ -102,7 +122,7 @@ PyObject *hl_py_recorder_aggregate(PyObject *self, PyObject *const *args, Py_ssi
                                    PyObject *kwnames)
 {
     static const hl_py_signature signature = {"aggregate", .positional = 1, .names = {"root"}};
-    return collective(hl_callback_aggregate, &signature, self, args, nargs, kwnames);
+    return hl_py_recorder_collective(hl_callback_aggregate, &signature, self, args, nargs, kwnames);
 }
 
 PyObject *hl_py_recorder_aggregate_and_print(PyObject *self, PyObject *const *args,
@@ -110,5 +130,6 @@ PyObject *hl_py_recorder_aggregate_and_print(PyObject *self, PyObject *const *ar
 {
     static const hl_py_signature signature = {"aggregate_and_print", .positional = 1,
                                               .names = {"printer"}};
-    return collective(hl_callback_aggregate_and_print, &signature, self, args, nargs, kwnames);
+    return hl_py_recorder_collective(hl_callback_aggregate_and_print, &signature, self, args, nargs,
+                                     kwnames);
 }

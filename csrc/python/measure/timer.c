@@ -1,19 +1,24 @@
 /* hashlayer.Timer, and the scope that calling one returns. */
 #include "python/measure/measure.h"
 
+#include <numpy/arrayscalars.h>
+
+typedef struct {
+    PyObject *owner; /* the str that `text` borrows from */
+    hl_name text;
+} region_name;
+
 /* It never changes, so threads and recursive calls can share one. */
 typedef struct {
     PyObject_HEAD
     hl_py_recorder *timer;
-    PyObject *name_owner;
-    hl_name name;
+    region_name name;
     hl_update update;
 } timer_scope;
 
-/* A thread state's ID is never reused, as the ID of a system thread is. */
 static hl_starter starter(const timer_scope *scope)
 {
-    return (hl_starter){PyThreadState_GetID(PyThreadState_Get()), scope};
+    return (hl_starter){hl_py_thread(), scope};
 }
 
 static int run_sync(hl_py_recorder *timer)
@@ -30,25 +35,54 @@ static int run_sync(hl_py_recorder *timer)
     return result ? 0 : -1;
 }
 
-static PyObject *start(hl_py_recorder *timer, hl_name name, const timer_scope *scope)
+/* Ends a start or a stop: exits the annotations that are over, and raises what went wrong first. */
+static inline PyObject *finish(hl_measure_status status, hl_annotation *ended)
 {
-    hl_measure_status status = HL_MEASURE_OK;
-    Py_BEGIN_CRITICAL_SECTION(timer);
-    if (!timer->disabled)
-        status = hl_running_start(&timer->running, &timer->tree, starter(scope), name);
-    else if (scope)
-        status = hl_running_skip(&timer->running, starter(scope));
-    Py_END_CRITICAL_SECTION();
-    return hl_py_measure_check(status) < 0 ? NULL : Py_NewRef(Py_None);
+    bool failed = status != HL_MEASURE_OK && hl_py_measure_check(status) < 0;
+    if (ended && hl_py_annotations_exit(ended) < 0)
+        failed = true;
+    return failed ? NULL : Py_NewRef(Py_None);
 }
 
-static int prepare_start(hl_py_recorder *timer, const char *function, PyObject *const *args,
-                         Py_ssize_t nargs, PyObject *kwnames, hl_name *name)
+/* The annotation is entered before the clock is read, so its cost is left out of the time. */
+static PyObject *start_annotated(hl_py_recorder *timer, PyObject *annotate, region_name name,
+                                 const timer_scope *scope)
 {
-    const hl_py_signature signature = {function, .required = 1, .positional = 1, .names = {"name"}};
-    PyObject *given;
-    if (hl_py_parse(&signature, args, nargs, kwnames, &given) < 0 ||
-        hl_py_parse_name(given, name) < 0)
+    hl_annotation *annotation = hl_py_annotation_enter(annotate, name.owner);
+    if (!annotation)
+        return NULL;
+    hl_measure_status status;
+    Py_BEGIN_CRITICAL_SECTION(timer);
+    status = hl_running_start(&timer->running, &timer->tree, starter(scope), name.text, annotation);
+    Py_END_CRITICAL_SECTION();
+    return finish(status, status == HL_MEASURE_OK ? NULL : annotation);
+}
+
+static PyObject *start(hl_py_recorder *timer, region_name name, const timer_scope *scope)
+{
+    hl_measure_status status = HL_MEASURE_OK;
+    PyObject *annotate = NULL;
+    Py_BEGIN_CRITICAL_SECTION(timer);
+    if (timer->disabled)
+        status = scope ? hl_running_skip(&timer->running, starter(scope)) : HL_MEASURE_OK;
+    else if (timer->annotate)
+        annotate = Py_NewRef(timer->annotate);
+    else
+        status = hl_running_start(&timer->running, &timer->tree, starter(scope), name.text, NULL);
+    Py_END_CRITICAL_SECTION();
+    if (!annotate)
+        return finish(status, NULL);
+    PyObject *result = start_annotated(timer, annotate, name, scope);
+    Py_DECREF(annotate);
+    return result;
+}
+
+static int prepare_start(hl_py_recorder *timer, const hl_py_signature *signature,
+                         PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
+                         region_name *name)
+{
+    if (hl_py_parse(signature, args, nargs, kwnames, &name->owner) < 0 ||
+        hl_py_parse_name(name->owner, &name->text) < 0)
         return -1;
     return run_sync(timer);
 }
@@ -56,9 +90,11 @@ static int prepare_start(hl_py_recorder *timer, const char *function, PyObject *
 static PyObject *timer_start(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                              PyObject *kwnames)
 {
+    static const hl_py_signature signature = {"start", .required = 1, .positional = 1,
+                                              .names = {"name"}};
     hl_py_recorder *timer = (hl_py_recorder *)self;
-    hl_name name;
-    if (prepare_start(timer, "start", args, nargs, kwnames, &name) < 0)
+    region_name name;
+    if (prepare_start(timer, &signature, args, nargs, kwnames, &name) < 0)
         return NULL;
     return start(timer, name, NULL);
 }
@@ -67,9 +103,11 @@ static PyObject *timer_start(PyObject *self, PyObject *const *args, Py_ssize_t n
 static PyObject *timer_synchronize_and_start(PyObject *self, PyObject *const *args,
                                              Py_ssize_t nargs, PyObject *kwnames)
 {
+    static const hl_py_signature signature = {"synchronize_and_start", .required = 1,
+                                              .positional = 1, .names = {"name"}};
     hl_py_recorder *timer = (hl_py_recorder *)self;
-    hl_name name = {"", 0};
-    prepare_start(timer, "synchronize_and_start", args, nargs, kwnames, &name);
+    region_name name = {NULL, {"", 0}};
+    prepare_start(timer, &signature, args, nargs, kwnames, &name);
     PyObject *error = hl_py_take_error();
     PyObject *done = hl_py_call(hl_py_type_state(Py_TYPE(self)), hl_callback_synchronize, "(NN)",
                                 hl_py_recorder_comm(self, NULL), error);
@@ -82,19 +120,24 @@ static PyObject *timer_synchronize_and_start(PyObject *self, PyObject *const *ar
 static PyObject *stop(PyObject *self, const char *function, bool append, PyObject *const *args,
                       Py_ssize_t nargs, PyObject *kwnames)
 {
-    const hl_py_signature signature = {function, .positional = 1, .names = {"modes"}};
     hl_py_recorder *timer = (hl_py_recorder *)self;
     hl_update update = {.append = append};
-    PyObject *modes;
-    if (hl_py_parse(&signature, args, nargs, kwnames, &modes) < 0 ||
-        hl_py_parse_modes(modes, &update.modes) < 0 || run_sync(timer) < 0)
+    if (nargs > 0 || kwnames) {
+        const hl_py_signature signature = {function, .positional = 1, .names = {"modes"}};
+        PyObject *modes;
+        if (hl_py_parse(&signature, args, nargs, kwnames, &modes) < 0 ||
+            hl_py_parse_modes(modes, &update.modes) < 0)
+            return NULL;
+    }
+    if (run_sync(timer) < 0)
         return NULL;
     hl_measure_status status = HL_MEASURE_OK;
+    hl_annotation *ended = NULL;
     Py_BEGIN_CRITICAL_SECTION(timer);
     if (!timer->disabled)
-        status = hl_running_stop(&timer->running, &timer->tree, starter(NULL), update);
+        status = hl_running_stop(&timer->running, &timer->tree, starter(NULL), update, &ended);
     Py_END_CRITICAL_SECTION();
-    return hl_py_measure_check(status) < 0 ? NULL : Py_NewRef(Py_None);
+    return finish(status, ended);
 }
 
 static PyObject *timer_stop(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
@@ -113,6 +156,15 @@ static PyObject *timer_stop_and_append(PyObject *self, PyObject *const *args, Py
                                        PyObject *kwnames)
 {
     return stop(self, "stop_and_append", true, args, nargs, kwnames);
+}
+
+static PyObject *timer_save_trace(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                                  PyObject *kwnames)
+{
+    static const hl_py_signature signature = {"save_trace", .required = 1, .positional = 1,
+                                              .names = {"path"}};
+    return hl_py_recorder_collective(hl_callback_save_trace, &signature, self, args, nargs,
+                                     kwnames);
 }
 
 static PyObject *set_disabled(PyObject *self, bool disabled)
@@ -158,26 +210,44 @@ static PyObject *timer_call(PyObject *self, PyObject *args, PyObject *kwargs)
     if (!scope)
         return NULL;
     scope->timer = (hl_py_recorder *)Py_NewRef(self);
-    scope->name_owner = Py_NewRef(name_owner);
-    scope->name = name;
+    scope->name = (region_name){Py_NewRef(name_owner), name};
     scope->update = (hl_update){.append = append, .modes = modes};
     PyObject_GC_Track(scope);
     return (PyObject *)scope;
 }
 
+static int check_function(PyObject *given, const char *name, const char *example)
+{
+    if (given == Py_None || PyCallable_Check(given))
+        return 0;
+    PyErr_Format(PyExc_TypeError, "%s must be None or a function such as %s, not %s", name, example,
+                 Py_TYPE(given)->tp_name);
+    return -1;
+}
+
 static int timer_init(PyObject *self, PyObject *args, PyObject *kwargs)
 {
-    static char *keywords[] = {"comm", "sync", NULL};
-    PyObject *comm = Py_None, *sync = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|O$O:Timer", keywords, &comm, &sync))
+    static char *keywords[] = {"comm", "sync", "trace", "annotate", NULL};
+    PyObject *comm = Py_None, *sync = Py_None, *trace = Py_False, *annotate = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|O$OOO:Timer", keywords, &comm, &sync, &trace,
+                                     &annotate) ||
+        check_function(sync, "sync", "torch.cuda.synchronize") < 0 ||
+        check_function(annotate, "annotate", "torch.profiler.record_function") < 0)
         return -1;
-    if (sync != Py_None && !PyCallable_Check(sync)) {
+    /* Any path is true, and taking one as such would leave its owner waiting for a file. */
+    if (!PyBool_Check(trace) && !PyArray_IsScalar(trace, Bool)) {
         PyErr_Format(PyExc_TypeError,
-                     "sync must be None or a function such as torch.cuda.synchronize, not %s",
-                     Py_TYPE(sync)->tp_name);
+                     "trace must be True or False, not %s: save_trace(path) writes the file",
+                     Py_TYPE(trace)->tp_name);
         return -1;
     }
-    return hl_py_recorder_reset((hl_py_recorder *)self, comm, sync);
+    return hl_py_recorder_reset((hl_py_recorder *)self,
+                                (hl_py_recorder_options){
+                                    .comm = hl_py_null_for_none(comm),
+                                    .sync = hl_py_null_for_none(sync),
+                                    .annotate = hl_py_null_for_none(annotate),
+                                    .trace = PyObject_IsTrue(trace) == 1,
+                                });
 }
 
 static PyMethodDef timer_methods[] = {
@@ -201,6 +271,11 @@ static PyMethodDef timer_methods[] = {
     {"enable", timer_enable, METH_NOARGS, "enable($self, /)\n--\n\nUndo disable()."},
     {"disable", timer_disable, METH_NOARGS,
      "disable($self, /)\n--\n\nIgnore starts, stops and new `with` blocks until enable()."},
+    {"save_trace", HL_PY_METHOD(timer_save_trace), METH_FASTCALL | METH_KEYWORDS,
+     "save_trace($self, /, path)\n--\n\n"
+     "Write all ranks' measurements on one time line, in Chrome's trace format. Collective.\n\n"
+     "Rank 0 writes `path`, which Perfetto and chrome://tracing open. It holds the\n"
+     "ranks whose timer has `trace=True`."},
     HL_PY_RECORDER_METHODS,
     {NULL},
 };
@@ -212,12 +287,18 @@ static PyGetSetDef timer_getset[] = {
 };
 
 static PyType_Slot timer_slots[] = {
-    {Py_tp_doc, "Timer(comm=None, *, sync=None)\n--\n\n"
-                "Nested wall-clock times, recorded locally and combined across `comm`.\n\n"
-                "`timer(name, modes=None, *, append=False)` is a context manager and a decorator.\n"
-                "Modes are a Counter's, but the default is 'max'. Each thread nests its own\n"
-                "measurements. `sync`, such as torch.cuda.synchronize, is called before each\n"
-                "reading of the clock."},
+    {Py_tp_doc,
+     "Timer(comm=None, *, sync=None, trace=False, annotate=None)\n--\n\n"
+     "Nested wall-clock times, recorded locally and combined across `comm`.\n\n"
+     "`timer(name, modes=None, *, append=False)` is a context manager and a decorator.\n"
+     "It adds the time to the name's last item, or with `append` starts a new one. Modes\n"
+     "are a Counter's, but the default is 'max'. Each thread nests its own "
+     "measurements.\n\n" HL_PY_COMM_DOC "\n"
+     "`sync`, such as torch.cuda.synchronize, is called before each reading of the clock.\n"
+     "`trace=True` keeps the start and length of the latest 1,000,000 measurements, in at\n"
+     "most 32 MB, for save_trace().\n"
+     "`annotate`, such as torch.profiler.record_function or nvtx.annotate, is called with\n"
+     "each name, and returns a context manager that stays open while the name runs."},
     {Py_tp_init, timer_init},
     {Py_tp_call, timer_call},
     {Py_tp_methods, timer_methods},
@@ -250,12 +331,17 @@ static PyObject *scope_exit(PyObject *self, PyObject *const *Py_UNUSED(args),
     hl_py_recorder *timer = scope->timer;
     int synced = run_sync(timer);
     hl_measure_status status;
+    hl_annotation *ended = NULL;
     Py_BEGIN_CRITICAL_SECTION(timer);
-    status = hl_running_stop(&timer->running, &timer->tree, starter(scope), scope->update);
+    status = hl_running_stop(&timer->running, &timer->tree, starter(scope), scope->update, &ended);
     Py_END_CRITICAL_SECTION();
+    if (synced < 0) {
+        hl_py_annotations_exit(ended);
+        return NULL;
+    }
     if (status == HL_MEASURE_NOT_STARTED) /* the block itself called stop() or clear() */
         status = HL_MEASURE_OK;
-    return synced < 0 || hl_py_measure_check(status) < 0 ? NULL : Py_NewRef(Py_None);
+    return finish(status, ended);
 }
 
 static PyObject *scope_call(PyObject *self, PyObject *args, PyObject *kwargs)
@@ -272,7 +358,7 @@ static int scope_traverse(PyObject *self, visitproc visit, void *arg)
 {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(((timer_scope *)self)->timer);
-    Py_VISIT(((timer_scope *)self)->name_owner);
+    Py_VISIT(((timer_scope *)self)->name.owner);
     return 0;
 }
 
@@ -281,7 +367,7 @@ static void scope_dealloc(PyObject *self)
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     Py_DECREF(((timer_scope *)self)->timer);
-    Py_DECREF(((timer_scope *)self)->name_owner);
+    Py_DECREF(((timer_scope *)self)->name.owner);
     type->tp_free(self);
     Py_DECREF(type);
 }

@@ -1,12 +1,12 @@
 """The manifest's text, its limits and its shape. A faulty manifest raises ValueError."""
 
 import json
-import re
-from itertools import accumulate, chain
-from typing import Any, NoReturn
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from hashlayer._io import parse_json
 from hashlayer._messages import shorten, show
 
 MEMBER = "manifest.json"
@@ -83,12 +83,6 @@ class Gauge:
                 self.add(item, depth + 1)
 
 
-def _check_text_depth(text: bytes) -> None:
-    brackets = re.sub(rb'"[^"]*"?|[^][{}"]+', b"", re.sub(rb"\\.", b"", text))
-    if MAX_DEPTH + 1 in accumulate(1 if bracket in b"[{" else -1 for bracket in brackets):
-        raise ValueError(_TOO_DEEP)
-
-
 def _needs_version_2(contents: Record) -> bool:
     initializers = filter(None, (record["initializer"] for record in contents["weights"]))
     types = {initializer["type"] for initializer in initializers}
@@ -104,16 +98,6 @@ def encode(contents: Record) -> bytes:
     text = json.dumps(whole, indent=1, allow_nan=False).encode() + b"\n"
     check_size(len(text))
     return text
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> Record:
-    if len(record := dict(pairs)) != len(pairs):
-        raise ValueError("an object has a key twice")
-    return record
-
-
-def _no_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is no JSON number")
 
 
 def _check_record(record: Any, fields: dict[str, list[Any]], where: str) -> None:
@@ -149,12 +133,9 @@ def _check_version(manifest: Any) -> None:
 
 def decode(text: bytes) -> Record:
     """A manifest whose records have the right fields and types, and whose references hold."""
-    _check_text_depth(text)
     try:
-        manifest = json.loads(
-            text.decode(), object_pairs_hook=_unique_keys, parse_constant=_no_constant
-        )
-    except ValueError as error:
+        manifest = parse_json(text.decode(), "the manifest", MAX_DEPTH)
+    except UnicodeDecodeError as error:
         raise ValueError(f"the manifest is not valid JSON: {error}") from None
     _check_version(manifest)
     lists = _FIELDS if manifest["version"] == 1 else KINDS

@@ -4,8 +4,9 @@ An aggregation has three rounds, however many names there are. csrc/measure/ def
 
 1. Names. The root broadcasts its names. Only those that it lacks are gathered.
 2. Plans. A reduction settles each name's modes and number of items.
-3. Values. A reduction combines a fixed-size summary of each item. Only `gather` modes, and names
-   that some ranks lack, make each rank send details of its own.
+3. Values. A reduction combines a fixed-size summary of each item, and of each name's totals and
+   calls. Only `gather` modes, names that some ranks lack, and totals beyond int64 make each rank
+   send details of its own.
 """
 
 from __future__ import annotations
@@ -41,17 +42,17 @@ def _share_names(
             shared = _core.unite_names(shared + additions)
 
 
-def _merge(group: Group, own: bytes, values: bytes, root: int | None) -> Merged | None:
+def _merge(group: Group, own: bytes, values: bytes, root: int | None, timed: bool) -> Merged | None:
     names, values, proposal = _share_names(group, own, values, root or 0)
     group.maximize(proposal)
     plans = bytes(proposal)
     del proposal
-    summaries, details = _core.summarize_values(values, plans)
+    summaries, details = _core.summarize_values(values, plans, timed)
     transport.combine(group, summaries, root)
     all_details = b"" if details is None else transport.concatenate(group, details, root)
     if root not in (None, group.rank):
         return None
-    return Merged(names, plans, summaries, bytes(all_details), group.size)
+    return Merged(names, plans, summaries, bytes(all_details), group.size, timed)
 
 
 def _report(
@@ -60,7 +61,7 @@ def _report(
     timed, root = isinstance(recorder, _core.Timer), group.check_root(root)
     group.expect(call=f"{'Timer' if timed else 'Counter'}.{method}", root=root)
     own, values = _core.take_snapshot(recorder, group.rank)
-    merged = _merge(group, own, values, root)
+    merged = _merge(group, own, values, root, timed)
     return None if merged is None else Report._of(merged, timed)
 
 

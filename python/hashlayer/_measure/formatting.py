@@ -1,24 +1,33 @@
-"""How tables and plots write names, numbers and absent ranks."""
+"""How tables and plots write numbers, shares and absent ranks."""
 
+from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
-from hashlayer._measure.node import Node
+from hashlayer._measure.merged import Entry
 
 _MOST_RUNS = 6
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def printable(name: str) -> str:
-    """Escapes what would break a line or steer a terminal."""
-    if name.isprintable():
-        return name
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
+def amount(value: Any, timed: bool) -> str:
+    """Writes a statistic, a list of the ranks' values, or a dash for None."""
+    if isinstance(value, float):
+        return f"{value:,.6f}" if timed else f"{value:,.3f}"
+    if isinstance(value, list):
+        return "[" + " ".join(amount(each, timed) for each in value) + "]"
+    return "-" if value is None else f"{value:,}"
 
 
-def _runs(ranks: list[int]) -> str:
+def all_time(entry: Entry) -> int:
+    """The nanoseconds of all items on all ranks. Shares are of this, so siblings' shares add up."""
+    return sum(item.sum for item in entry.items)
+
+
+def _runs(ranks: Sequence[int]) -> str:
     """Writes ranks in runs, such as "0-3, 7"."""
     groups = groupby(enumerate(ranks), lambda pair: pair[1] - pair[0])
     runs = [[rank for _, rank in group] for _, group in groups]
@@ -26,20 +35,13 @@ def _runs(ranks: list[int]) -> str:
     return ", ".join(texts[:_MOST_RUNS] + ["..."] * (len(texts) > _MOST_RUNS))
 
 
-def absence(node: Node, count: int) -> str:
-    """A warning about an item of `node` that `count` ranks have, or "" if that is all of them."""
-    size = node._merged.size
+def absence(count: int, ranks: Sequence[int], size: int) -> str:
+    """A warning about an item that `count` of a name's `ranks` have, or "" if all `size` do."""
     if count == size:
         return ""
     warning = f"only {count} of {size} ranks"
-    ranks = node.ranks
     if count < len(ranks):  # which ranks have a later item is not known without `gather`
         return warning
     if 2 * count < size:
         return f"{warning} (on {_runs(ranks)})"
     return f"{warning} (not on {_runs(sorted(set(range(size)).difference(ranks)))})"
-
-
-def imbalance(least: float, mean: float, most: float) -> float | None:
-    """max / mean, where that says something: for amounts that are not negative, nor all zero."""
-    return most / mean if least >= 0 and mean > 0 else None

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hashlayer._measure.merged import MODES
 from hashlayer._measure.node import Node
+from hashlayer._measure.summary import MODES
 
 try:
     import pandas as pd
@@ -12,28 +12,28 @@ except ModuleNotFoundError as error:
     raise
 
 
-def _dtype(mode: str, values: list[Any], timed: bool) -> str:
+def _dtype(column: str, values: list[Any], timed: bool) -> str:
     """Chooses a dtype that holds every value exactly, and has room for gaps."""
-    if mode == "gather":
+    if column == "gather":
         return "object"
-    if mode in ("mean", "std") or (timed and not mode.startswith("arg")):
+    if column in ("mean", "std", "imbalance") or (timed and column in ("min", "max", "sum")):
         return "float64"
     return "Int64" if all(-(2**63) <= (value or 0) < 2**63 for value in values) else "object"
 
 
 def to_pandas(report: Node) -> pd.DataFrame:
+    of_name = ["imbalance", "top_rank", *["calls"] * report._timed]
     rows = []
-    for node in report.walk():
-        name, stats = ".".join(node.path), node.stats
+    for path, node in report._dotted():
+        stats, shared = node.stats, {column: getattr(node, column) for column in of_name}
         for item, count in enumerate(node.counts):
             cells = {mode: values[item] for mode, values in stats.items()}
-            rows.append({"name": name, "item": item, "count": count, **cells})
+            rows.append({"name": path, "item": item, "count": count, **cells, **shared})
     columns = {
         key: pd.Series([row[key] for row in rows], dtype=dtype)
         for key, dtype in (("name", "str"), ("item", "int64"), ("count", "int64"))
     }
-    for mode in MODES:
-        if any(mode in row for row in rows):
-            values = [row.get(mode) for row in rows]
-            columns[mode] = pd.Series(values, dtype=_dtype(mode, values, report._timed))
+    for column in [mode for mode in MODES if any(mode in row for row in rows)] + of_name:
+        values = [row.get(column) for row in rows]
+        columns[column] = pd.Series(values, dtype=_dtype(column, values, report._timed))
     return pd.DataFrame(columns)

@@ -3,8 +3,10 @@
 import operator
 from typing import NamedTuple
 
-from hashlayer._measure.formatting import absence, imbalance, plural, printable
+from hashlayer._measure.formatting import absence, all_time, plural
+from hashlayer._measure.merged import Entry
 from hashlayer._measure.node import Node
+from hashlayer._messages import shorten, show
 
 try:
     from matplotlib.axes import Axes
@@ -13,25 +15,29 @@ except ModuleNotFoundError as error:
     raise
 
 _BLUE, _ORANGE = "#0072b2", "#d55e00"  # they stay apart for colour-blind readers
+_LONGEST_LABEL = 40  # a longer one would leave the bars no room
 
 
 class _Spread(NamedTuple):
     """A name's items added up. `most` is the cost if the ranks wait for each other after each."""
 
     node: Node
+    entry: Entry
     least: float
     mean: float
     most: float
     warning: str
 
     @classmethod
-    def of(cls, node: Node) -> "_Spread":
-        least, mean, most = (sum(node._statistic(mode)) for mode in ("min", "mean", "max"))
-        first, last = node.counts[0], node.counts[-1]
-        warning = absence(node, first)
-        if not warning and last < first:
-            warning = f"last item on {absence(node, last)}"
-        return cls(node, least, mean, most, warning)
+    def of(cls, node: Node, entry: Entry) -> "_Spread":
+        least, mean, most = (
+            sum(item.statistic(mode, node._timed) for item in entry.items)
+            for mode in ("min", "mean", "max")
+        )
+        first, last = (
+            absence(entry.items[end].ranks, entry.ranks, node._merged.size) for end in (0, -1)
+        )
+        return cls(node, entry, least, mean, most, first or (last and f"last item on {last}"))
 
     @property
     def scale(self) -> float:
@@ -42,17 +48,20 @@ class _Spread(NamedTuple):
         return bool(self.warning), (self.most - self.least) / self.scale
 
     def remark(self) -> str:
-        ratio = imbalance(self.least, self.mean, self.most)
-        parts = [] if ratio is None or self.node.counts[0] == 1 else [f"max/mean {ratio:.2f}"]
-        highest = set(self.node._statistic("argmax"))
-        if len(highest) == 1 and self.most > self.least:
-            parts.append(f"most on rank {highest.pop()}")
-        return "\n".join(filter(None, [", ".join(parts), self.warning]))
+        entry, timed, parts = self.entry, self.node._timed, []
+        if timed and (parent_time := all_time(self.node._parent()._entry())):
+            parts.append(f"{all_time(entry) / parent_time:.0%} of parent")
+        if (total := entry.total) and total.ranks > 1 and total.imbalance is not None:
+            parts.append(f"max/mean {total.imbalance:.2f}")
+            if total.stands_out(timed):
+                parts.append(f"most on rank {total.argmax}")
+        uneven = sum(item.stands_out(timed) for item in entry.items) if len(entry.items) > 1 else 0
+        items = f"a rank stands out in {uneven:,} of {len(entry.items):,} items" if uneven else ""
+        return "\n".join(filter(None, [", ".join(parts), self.warning or items]))
 
     def totals(self) -> list[float]:
         """Each rank's sum of items, where the mode `gather` has kept them."""
-        by_rank = zip(*self.node.stats.get("gather", []), strict=True)
-        return [sum(filter(None, items)) for items in by_rank if items[0] is not None]
+        return [total for total in self.node._gathered(self.entry, None) if total is not None]
 
 
 def _choose(spreads: list[_Spread], limit: int) -> list[_Spread]:
@@ -79,10 +88,10 @@ def _draw(ax: Axes, row: int, spread: _Spread) -> None:
 
 def plot(report: Node, ax: Axes | None, limit: int) -> Axes:
     if operator.index(limit) < 1:
-        raise ValueError(f"limit must be at least 1, not {limit}")
+        raise ValueError(f"limit must be at least 1, not {show(limit)}")
     if ax is not None and not isinstance(ax, Axes):
         raise TypeError(f"ax must be matplotlib Axes or None, not {type(ax).__name__}")
-    spreads = [_Spread.of(node) for node in report.walk() if node.counts]
+    spreads = [_Spread.of(node, entry) for node in report.walk() if (entry := node._entry()).items]
     shown = _choose(spreads, limit)
     if ax is None:
         from matplotlib import pyplot
@@ -91,7 +100,7 @@ def plot(report: Node, ax: Axes | None, limit: int) -> Axes:
     for row, spread in enumerate(shown):
         _draw(ax, row, spread)
 
-    labels = [printable(".".join(spread.node.path)) for spread in shown]
+    labels = [shorten(".".join(spread.node.path), _LONGEST_LABEL) for spread in shown]
     ax.set_yticks(range(len(shown)), labels, parse_math=False)
     ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
     unit = "seconds" if report._timed else "share of the name's largest value"

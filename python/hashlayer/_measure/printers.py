@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from hashlayer._measure.formatting import printable
-from hashlayer._measure.report import Report
-from hashlayer._measure.table import as_text
+from hashlayer import _io
+from hashlayer._measure.report import Report, check_report
+from hashlayer._messages import escape, json_string
 
 if TYPE_CHECKING:
     from _typeshed import SupportsWrite
@@ -38,16 +37,14 @@ class _FilePrinter:
         raise NotImplementedError
 
     def print(self, report: Report, /) -> None:
-        """Writes `report`. A path is opened only now, so only on this rank, and is overwritten."""
-        if not isinstance(report, Report):
-            raise TypeError(
-                f"expected a Report, not {type(report).__name__}: aggregate() returns one on its "
-                "root, and None on the other ranks"
-            )
+        """Writes `report`. A path is opened only now, so only on this rank.
+
+        An old file stays until the new one is whole.
+        """
+        check_report(report)
         text = self._format(report)
         if isinstance(self._file, str | os.PathLike):
-            with open(self._file, "w", encoding="utf-8") as opened:
-                opened.write(text)
+            _io.write_bytes(self._file, text.encode())
             return
         stream = sys.stdout if self._file is None else self._file
         stream.write(text)
@@ -61,10 +58,6 @@ def _values(value: Any, timed: bool) -> str:
     if value is None:
         return "null"
     return f"{value:.6f}" if timed and isinstance(value, float) else repr(value)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
 
 
 def _members(lines: Iterable[str]) -> str:
@@ -90,7 +83,10 @@ class JsonPrinter(_FilePrinter):
     def _format(self, report: Report) -> str:
         parts = ['{\n  "data": {']
         closers: list[str] = []
-        for depth, node in report._descend():
+        nodes = [(depth, node) for depth, _, node in report._descend()]
+        if not report.path:  # the format shows the root as a name
+            nodes = [(0, report), *((depth + 1, node) for depth, node in nodes)]
+        for depth, node in nodes:
             while len(closers) > depth:
                 parts.append(closers.pop())
             indent = "  " * (depth + 2)
@@ -99,11 +95,11 @@ class JsonPrinter(_FilePrinter):
                 f'{indent}    "{mode}": {_values(values, node._timed)}'
                 for mode, values in node.stats.items()
             )
-            parts.append(f"{',' if depth else ''}\n{indent}{_quoted(key)}: {{")
+            parts.append(f"{',' if depth else ''}\n{indent}{json_string(key)}: {{")
             parts.append(f'\n{indent}  "statistics": {{{stats}\n{indent}  }}')
             closers.append(f"\n{indent}}}")
         parts += reversed(closers)
-        config = _members(f"    {_quoted(k)}:{_quoted(v)}" for k, v in self._config.items())
+        config = _members(f"    {json_string(k)}:{json_string(v)}" for k, v in self._config.items())
         parts += ['\n  },\n  "config": {', config and config + "\n  ", "}\n}"]
         return "".join(parts)
 
@@ -118,8 +114,8 @@ class FlatPrinter(_FilePrinter):
 
     def _format(self, report: Report) -> str:
         return "".join(
-            f" root.{printable('.'.join(node.path))}:{mode}={_values(values, node._timed)}"
-            for node in report.walk()
+            f" root.{escape(path)}:{mode}={_values(values, node._timed)}"
+            for path, node in report._dotted()
             for mode, values in node.stats.items()
         )
 
@@ -133,4 +129,4 @@ class TablePrinter(_FilePrinter):
     __module__ = "hashlayer"
 
     def _format(self, report: Report) -> str:
-        return as_text(report) + "\n"
+        return f"{report}\n"

@@ -1,89 +1,77 @@
-"""A report as a table for people, in text or HTML."""
+"""A tree's rows laid out as a table for people, in text or HTML."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hashlayer._measure.formatting import absence, imbalance, plural, printable
-from hashlayer._measure.merged import MODES
-from hashlayer._measure.node import Node
+from hashlayer._messages import shorten
 
+# One long name, deep name or long cell must not widen every row, or the text grows quadratically.
+_LONGEST_NAME = 80
+_DEEPEST_INDENT = 16
+_WIDEST_COLUMN = 140
 _HTML_ROWS = 500
-_BALANCE = "max/mean"
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     depth: int
-    label: str
+    name: str  # the user's text, as it is
+    suffix: str
     cells: dict[str, str]
-    note: str
+    warning: str
+
+    @property
+    def label(self) -> str:
+        level = f"(level {self.depth + 1}) " if self.depth > _DEEPEST_INDENT else ""
+        return level + shorten(self.name, _LONGEST_NAME) + self.suffix
+
+    @property
+    def indent(self) -> int:
+        return min(self.depth, _DEEPEST_INDENT)
 
 
-def _cell(value: Any, timed: bool) -> str:
-    if isinstance(value, list):
-        return "[" + " ".join(_cell(each, timed) for each in value) + "]"
-    if isinstance(value, float):
-        return f"{value:,.6f}" if timed else f"{value:,.3f}"
-    return "-" if value is None else f"{value:,}"
+class Table(NamedTuple):
+    title: str
+    columns: Sequence[str]  # those in which no row has a cell are left out
+    rows: Iterable[Row]
+
+    def _columns_of(self, rows: list[Row]) -> list[str]:
+        used = {column for row in rows for column in row.cells}
+        return [column for column in self.columns if column in used]
+
+    def text(self) -> str:
+        rows = list(self.rows)
+        labels = ["  " * row.indent + row.label for row in rows]
+        columns = [_padded(self.title, labels, left=True)]
+        for column in self._columns_of(rows):
+            columns.append(_padded(column, [row.cells.get(column, "") for row in rows], left=False))
+        columns.append(["", "", *(row.warning and f"! {row.warning}" for row in rows)])
+        return "\n".join(["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)])
+
+    def html(self) -> str:
+        rows = list(islice(self.rows, _HTML_ROWS + 1))
+        columns = self._columns_of(rows)
+        heads = f'<th style="text-align:left">{self.title}</th>'
+        heads += "".join(f"<th>{column}</th>" for column in [*columns, ""])
+        # The two classes keep Jupyter from reading a name with dollar signs as mathematics.
+        lines = [
+            '<table class="tex2jax_ignore mathjax_ignore">',
+            f"<thead><tr>{heads}</tr></thead><tbody>",
+        ]
+        for row in rows[:_HTML_ROWS]:
+            style = f"text-align:left;padding-left:{0.5 + 1.5 * row.indent}em"
+            cells = "".join(f"<td>{row.cells.get(column, '')}</td>" for column in columns)
+            note = f'<td style="text-align:left;color:#d55e00">{row.warning}</td>'
+            lines.append(f'<tr><td style="{style}">{html.escape(row.label)}</td>{cells}{note}</tr>')
+        lines.append("</tbody></table>")
+        if len(rows) > _HTML_ROWS:
+            lines.append(f"<p>The first {_HTML_ROWS} rows. <code>print</code> shows all.</p>")
+        return "\n".join(lines)
 
 
-def _rows(report: Node) -> Iterator[_Row]:
-    top = 0 if report.path else 1
-    for depth, node in islice(report._descend(), top, None):
-        name, counts, stats = printable(node.name), node.counts, node.stats
-        if not counts:
-            yield _Row(depth - top, name, {}, "still running")
-        spreads = zip(*map(node._statistic, ("min", "mean", "max")), strict=True)
-        for item, (count, spread) in enumerate(zip(counts, spreads, strict=True)):
-            cells = {mode: _cell(values[item], node._timed) for mode, values in stats.items()}
-            if count > 1 and (ratio := imbalance(*spread)) is not None:
-                cells[_BALANCE] = f"{ratio:.2f}"
-            label = f"{name}[{item}]" if len(counts) > 1 else name
-            yield _Row(depth - top, label, cells, absence(node, count))
-
-
-def _columns(rows: list[_Row]) -> list[str]:
-    used = {column for row in rows for column in row.cells}
-    return [column for column in (*MODES, _BALANCE) if column in used]
-
-
-def _title(report: Node) -> str:
-    return f"{'seconds' if report._timed else 'counts'} on {plural(report._merged.size, 'rank')}"
-
-
-def as_text(report: Node) -> str:
-    rows = list(_rows(report))
-    columns = _columns(rows)
-    lines = [[_title(report), *columns]]
-    lines += [
-        ["  " * row.depth + row.label, *(row.cells.get(c, "") for c in columns)] for row in rows
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    notes = ["", "", *(row.note and f"! {row.note}" for row in rows)]
-    return "\n".join(
-        "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), note]).rstrip()
-        for (label, *cells), note in zip(lines, notes, strict=True)
-    )
-
-
-def as_html(report: Node) -> str:
-    rows = list(islice(_rows(report), _HTML_ROWS + 1))
-    columns = _columns(rows)
-    heads = f'<th style="text-align:left">{_title(report)}</th>'
-    heads += "".join(f"<th>{column}</th>" for column in [*columns, ""])
-    # The two classes keep Jupyter from reading a name with dollar signs as mathematics.
-    lines = [
-        '<table class="tex2jax_ignore mathjax_ignore">',
-        f"<thead><tr>{heads}</tr></thead><tbody>",
-    ]
-    for row in rows[:_HTML_ROWS]:
-        style = f"text-align:left;padding-left:{0.5 + 1.5 * row.depth}em"
-        cells = "".join(f"<td>{row.cells.get(column, '')}</td>" for column in columns)
-        note = f'<td style="text-align:left;color:#d55e00">{row.note}</td>'
-        lines.append(f'<tr><td style="{style}">{html.escape(row.label)}</td>{cells}{note}</tr>')
-    lines.append("</tbody></table>")
-    if len(rows) > _HTML_ROWS:
-        lines.append(f"<p>The first {_HTML_ROWS} rows. <code>to_pandas()</code> has all.</p>")
-    return "\n".join(lines)
+def _padded(head: str, cells: list[str], *, left: bool) -> list[str]:
+    """A column's head, a rule and its cells, all of one width but for those that are too wide."""
+    width = max(length for length in {len(head), *map(len, cells)} if length <= _WIDEST_COLUMN)
+    pad = str.ljust if left else str.rjust
+    return [pad(cell, width) for cell in (head, "-" * width, *cells)]
