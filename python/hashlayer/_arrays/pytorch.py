@@ -15,20 +15,50 @@ _TO_NUMPY[torch.bfloat16] = _core.BFLOAT16
 _TO_TORCH = {dtype: torch_dtype for torch_dtype, dtype in _TO_NUMPY.items()}
 _untraced: Any = torch.compiler.disable
 
+# Every tracer shows in one of these, and each takes only a few nanoseconds.
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_function_modes = torch._C._len_torch_function_stack
+_is_jit_tracing = torch._C._is_tracing
+
 # The public call builds a Stream object, which takes as long as a launch.
 _current_stream = getattr(
     torch._C, "_cuda_getCurrentRawStream", lambda i: torch.cuda.current_stream(i).cuda_stream
 )
 
 
-def _check(x: torch.Tensor) -> None:
-    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        raise TypeError(
-            f"a {type(x).__name__} has no memory of its own to read: pass a plain tensor, "
-            "such as a DTensor's to_local(), or use hashlayer.torch"
+def check_whole(x: Any) -> None:
+    """Refuses a parameter that DeepSpeed's ZeRO-3 has emptied, which looks like any empty one."""
+    if (shape := getattr(x, "ds_shape", None)) is not None and x.shape != shape:
+        raise ValueError(
+            f"the tensor is ZeRO-3's placeholder for a parameter of shape {tuple(shape)}: make "
+            "this call inside deepspeed.zero.GatheredParameters(parameter, modifier_rank=0)"
         )
-    if torch._C._is_tracing():  # it would keep the allocation of the result, but not its filling
-        raise TypeError("torch.jit.trace cannot record this call: use hashlayer.torch")
+
+
+def _check_modes() -> None:
+    """A tracer would record the allocation of a result, but not its filling."""
+    keys = torch._C._TorchDispatchModeKey
+    if (
+        _is_jit_tracing()
+        or any(map(torch._C._get_dispatch_mode, (keys.PROXY, keys.FAKE, keys.FUNCTIONAL)))
+        or torch._ops._len_torch_dispatch_stack_pre_dispatch()  # type: ignore[no-untyped-call]
+    ):
+        raise TypeError(
+            "torch.jit.trace, make_fx, torch.export and fake tensors cannot record this call: "
+            "use hashlayer.torch's operators, or make the call before tracing"
+        )
+
+
+def _check(x: torch.Tensor) -> None:
+    if type(x) is not torch.Tensor:
+        if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            raise TypeError(
+                f"a {type(x).__name__} has no memory of its own to read: pass a plain tensor, "
+                "such as a DTensor's to_local(), or use hashlayer.torch"
+            )
+        check_whole(x)
+    if _dispatch_modes() or _function_modes() or _is_jit_tracing():
+        _check_modes()
     if x.layout is not torch.strided or x.is_nested:
         raise TypeError("expected a dense tensor, not a sparse or nested one: use to_dense()")
     if x.dtype not in _TO_NUMPY:
@@ -54,6 +84,22 @@ def _lend(x: torch.Tensor, *, is_new: bool = False) -> Native:
     return _core.from_dlpack(torch._C._to_dlpack(x if is_new else x.detach()))
 
 
+def _lend_given(x: torch.Tensor) -> Native:
+    """Lends a caller's tensor, which unlike a new one may have no memory behind it."""
+    try:
+        # C refuses a null address, but a view adds its offset to that.
+        offset = x.storage_offset()
+        if offset and x.data_ptr() == offset * x.element_size() and not x.is_meta:
+            raise ValueError("the tensor's storage has been freed, as FSDP's is between uses")
+        return _lend(x)
+    except (RuntimeError, ValueError) as error:
+        if not torch._C._are_functorch_transforms_active():
+            raise
+        raise TypeError(
+            "a tensor has no memory of its own inside torch.func's transforms: use hashlayer.torch"
+        ) from error
+
+
 class Tensor(Kind):
     """Each method steps out of torch.compile, which would otherwise put the allocation of a result
     in a graph without its filling. As a decorator, disable() would import Dynamo, taking seconds.
@@ -63,15 +109,7 @@ class Tensor(Kind):
         if is_dynamo_compiling():
             return _untraced(self.borrow)(x)
         _check(x)
-        try:
-            return _lend(x.detach().resolve_neg() if x.is_neg() else x)
-        except (RuntimeError, ValueError) as error:
-            if not torch._C._are_functorch_transforms_active():
-                raise
-            raise TypeError(
-                "a tensor has no memory of its own inside torch.func's transforms: "
-                "use hashlayer.torch"
-            ) from error
+        return _lend_given(x.detach().resolve_neg() if x.is_neg() else x)
 
     def borrow_out(self, out: Any) -> Native:
         if is_dynamo_compiling():
@@ -81,7 +119,7 @@ class Tensor(Kind):
             raise ValueError("out requires grad: write it under torch.no_grad(), or detach it")
         if out.is_neg():
             raise ValueError("out is a lazily negated view: pass a plain tensor")
-        return _lend(out)
+        return _lend_given(out)
 
     def wrote(self, out: Any, x: Any) -> None:
         if is_dynamo_compiling():
