@@ -2,20 +2,19 @@
 
 import itertools
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import hashlayer as hl
 from hashlayer import reference
-from support import ROOT, run_python
+from support import ROOT
+from support.gloo import run_worlds
 from support.tables import RANDOM
 
 pytestmark = pytest.mark.heavy
 SHAPE = (4, 3, 5, 2)
 GLOROT = hl.init.GlorotNormal()
-LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 each_dtype = pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
 
 
@@ -79,9 +78,25 @@ def test_every_kind_of_block_matches_the_whole_and_spares_the_rest(torch):
         assert_holds(tensor, expected)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_region_gets_the_wholes_numbers_and_spares_the_rest(torch, dtype, tmp_path):
+    s = np.s_
+    regions = [s[1:3], s[-1], s[..., 1], s[::3, 1, 1::2], s[:, ::2, ..., :9], s[:, :, ::5], s[2:2]]
+    for (initializer, whole), region in itertools.product(
+        every_initializer(dtype, tmp_path), regions
+    ):
+        tensor, expected = torch.zeros(SHAPE, dtype=getattr(torch, dtype)), np.zeros_like(whole)
+        expected[region] = whole[region]
+        assert_holds(hl.torch.init_(tensor, initializer, name="w", seed=3, region=region), expected)
+
+        block, where = tensor.zero_()[1:, :, 2:], {"global_shape": SHAPE, "offset": (1, 0, 2, 0)}
+        hl.torch.init_(block, initializer, name="w", seed=3, region=region, **where)
+        assert_holds(block, expected[1:, :, 2:])
+
+
 @pytest.mark.parametrize("limit", [1, 7, 20])
 def test_a_block_that_is_staged_in_pieces_is_the_same(torch, monkeypatch, tmp_path, limit):
-    monkeypatch.setattr(hl.torch._init, "PIECE", limit)
+    monkeypatch.setattr(hl.torch._blocks, "PIECE", limit)
     for initializer, whole in every_initializer("bfloat16", tmp_path):
         block = torch.empty((3, 2, 4, 2), dtype=torch.bfloat16)
         hl.torch.init_(
@@ -129,6 +144,11 @@ def test_modes_and_the_generator_make_no_difference(torch):
         ({"global_shape": (4, 3), "offset": (3, 0)}, ValueError, "does not lie within"),
         ({"global_shape": (4, 3), "offset": (-1, 0)}, ValueError, "does not lie within"),
         ({"global_shape": (4, 3), "offset": (1.0, 0)}, TypeError, "sequence of ints"),
+        ({"region": (0, 0, 0)}, IndexError, "too many entries"),
+        ({"region": (0, 3)}, IndexError, "index 3 for an axis of size 3"),
+        ({"region": slice(None, None, -1)}, ValueError, "must be positive"),
+        ({"region": [0, 1]}, TypeError, "not a list of rows"),
+        ({"region": (None, 1)}, TypeError, "a slice or an int"),
     ],
 )
 def test_a_mistake_is_refused_and_writes_nothing(torch, change, kind, message):
@@ -145,10 +165,16 @@ def test_tensors_that_cannot_hold_the_numbers_are_refused(torch):
         hl.torch.init_(torch.zeros(3).expand(2, 3), GLOROT, name="w")
 
 
-def test_1_2_and_3_processes_start_the_same_model(torch, tmp_path):
-    script = ROOT / "tests/pytorch/dtensor_process.py"
-    with ThreadPoolExecutor(4) as pool:
-        outputs = list(
-            pool.map(lambda rank: run_python(script, tmp_path, rank, env=LOOPBACK).stdout, range(4))
-        )
-    assert [output.split() for output in outputs] == [list("1234"[rank:]) for rank in range(4)]
+def test_a_placeholder_of_zero_3_is_refused_until_it_is_gathered(torch):
+    parameter = torch.nn.Parameter(torch.empty(0))
+    parameter.ds_shape = torch.Size([2, 3])  # DeepSpeed marks and empties a parameter so
+    with pytest.raises(ValueError, match=r"shape \(2, 3\).*GatheredParameters"):
+        hl.torch.init_(parameter, GLOROT, name="w")
+    parameter.data = torch.empty(2, 3)
+    hl.torch.init_(parameter, GLOROT, name="w")
+    assert_holds(parameter, RANDOM[GLOROT]("w", (2, 3), "float32", 0))
+
+
+def test_dtensors_on_1_to_4_processes_start_as_plain_tensors_do(torch):
+    worlds = run_worlds(ROOT / "tests/pytorch/dtensor_process.py", "check_world", [1, 2, 3, 4])
+    assert worlds == {size: [size] * size for size in (1, 2, 3, 4)}

@@ -2,7 +2,9 @@
 
 from hashlayer.torch._bucket import bucket
 from hashlayer.torch._dropout import dropout
+from hashlayer.torch._fingerprint import fingerprint
 from hashlayer.torch._init import init_
+from hashlayer.torch._initializing import initializing
 from hashlayer.torch._projection import RandomProjection
 from hashlayer.torch._rand import rand, randn
 from hashlayer.torch._sampler import BatchSampler
@@ -14,7 +16,9 @@ __all__ = [
     "UniformHash",
     "bucket",
     "dropout",
+    "fingerprint",
     "init_",
+    "initializing",
     "rand",
     "randn",
     "uniform_hash",
