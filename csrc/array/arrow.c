@@ -20,6 +20,16 @@ static const struct {
     {"vz", HL_STRING_VIEWS, 16}, {"n", HL_NOTHING, 0},
 };
 
+/* Dates, and timestamps with no time zone, whose name would follow the colon. */
+static const struct {
+    const char *format;
+    int width;
+    int64_t ticks_per_day;
+} time_types[] = {
+    {"tdD", 4, 1},         {"tdm", 8, 86400000},     {"tss:", 8, 86400},
+    {"tsm:", 8, 86400000}, {"tsu:", 8, 86400000000}, {"tsn:", 8, 86400000000000},
+};
+
 static bool equals(hl_text text, const char *word)
 {
     return text.size == (int64_t)strlen(word) && memcmp(text.data, word, text.size) == 0;
@@ -69,12 +79,27 @@ static bool parse_format(const char *format, hl_column *column)
             return true;
         }
     }
+    for (size_t i = 0; i < sizeof time_types / sizeof *time_types; i++) {
+        if (strcmp(format, time_types[i].format) == 0) {
+            column->kind = HL_SIGNED;
+            column->width = time_types[i].width;
+            column->ticks_per_day = time_types[i].ticks_per_day;
+            return true;
+        }
+    }
     if (strncmp(format, "w:", 2) == 0) {
         column->kind = HL_BYTES;
         column->width = strtol(format + 2, NULL, 10);
         return column->width >= 0 && column->width <= INT32_MAX;
     }
     return strncmp(format, "d:", 2) == 0 && parse_decimal(format, column);
+}
+
+int64_t hl_arrow_fixed_width(const char *format)
+{
+    hl_column column;
+    bool known = parse_format(format, &column);
+    return known && column.kind != HL_OFFSETS && column.kind != HL_STRING_VIEWS ? column.width : 0;
 }
 
 /* Other extension types give their storage a meaning that we do not know: a period, a bool. */

@@ -31,7 +31,10 @@ typedef struct hl_arrow_stream {
 /* The name of the schema's extension type, which has no final NUL. Its data is NULL for none. */
 hl_text hl_arrow_extension(const hl_arrow_schema *schema);
 
-/* Whether columns of this type hold IDs. */
+/* The bytes in an entry of this format, or 0 if they vary or it is none that we know. */
+int64_t hl_arrow_fixed_width(const char *format);
+
+/* Whether columns of this type hold IDs, or timestamps that may be dates. */
 bool hl_arrow_holds_ids(const hl_arrow_schema *schema);
 
 /*

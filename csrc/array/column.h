@@ -31,7 +31,8 @@ typedef struct hl_column {
     hl_column_kind kind;
     bool is_utf8; /* the texts claim to be, and must be */
     int64_t count, width;
-    int64_t bytes; /* roughly how much text there is, to share the work out */
+    int64_t bytes;         /* roughly how much text there is, to share the work out */
+    int64_t ticks_per_day; /* if not 0, the entries are signed integers that count time from 1970 */
 
     /* The entries lie side by side, at any alignment, unless there is a view of them. */
     const char *entries;
@@ -57,9 +58,15 @@ hl_column hl_column_of_view(hl_view *view, hl_column_kind kind);
 typedef enum {
     HL_ID_FINE,
     HL_ID_MISSING,
-    HL_ID_INEXACT,     /* a float that is not whole, or is too large to tell integers apart */
-    HL_ID_NOT_UNICODE, /* a surrogate, a code point above U+10FFFF, or malformed UTF-8 */
-    HL_ID_CORRUPT,     /* an offset or an index that points outside its buffer */
+    HL_ID_INEXACT,      /* a float that is not whole, or is too large to tell integers apart */
+    HL_ID_NOT_UNICODE,  /* a surrogate, a code point above U+10FFFF, or malformed UTF-8 */
+    HL_ID_CORRUPT,      /* an offset or an index that points outside its buffer */
+    HL_ID_NOT_DATE,     /* it was to be read as a date, but is of another type */
+    HL_ID_NOT_MIDNIGHT, /* a timestamp that is no date */
+    HL_ID_FAR_DATE,     /* a date outside the years 1 to 9999 */
+    HL_ID_NOT_UUID,     /* it was to be read as a UUID, but is none */
+    HL_ID_NO_MEMORY,    /* there is no room for its text */
+    HL_ID_PROBLEM_COUNT
 } hl_id_problem;
 
 /* An integer of 1, 2, 4 or 8 bytes, at any alignment. */

@@ -84,12 +84,14 @@ PyObject *hl_py_tuple(const int64_t *values, int count);
 int hl_py_numbers(PyObject *tuple, int64_t *numbers);
 
 /* Each NAME is a file that defines the module's functions hl_py_NAME_functions. */
-#define HL_BINDINGS(X)                                                                             \
-    X(dlpack)                                                                                      \
-    X(transfer) X(layout) X(uniform) X(table) X(permutation) X(positions) X(dropout) X(ids)
+/* clang-format off */
+#define HL_BINDINGS(X) \
+    X(arrow) X(dlpack) X(transfer) X(layout) \
+    X(uniform) X(table) X(permutation) X(positions) X(dropout) X(ids)
+/* clang-format on */
 
 /* Each NAME is a file with more to set up, such as types, which hl_py_NAME_exec() does. */
-#define HL_PARTS(X) X(cpu) X(gpu) X(device_array) X(measure) X(layer)
+#define HL_PARTS(X) X(cpu) X(gpu) X(device_array) X(ids_texts) X(measure) X(layer)
 
 #define HL_DECLARE_BINDING(name) extern PyMethodDef hl_py_##name##_functions[];
 #define HL_DECLARE_PART(name) int hl_py_##name##_exec(PyObject *module);

@@ -293,17 +293,13 @@ def dropout(
 # IDs
 
 _Rule: TypeAlias = tuple[int, bytes, int, bool, int, bytes, tuple[Any, ...] | None]
-_Hashed: TypeAlias = tuple[NDArray[Any], NDArray[np.bool_] | None]
+_Column: TypeAlias = tuple[object, NDArray[np.bool_] | None, object, bool, int]
 
 def hash_id(id: object, rule: _Rule, masking: bool, /) -> Any: ...
 def hash_ids(
-    ids: list[Any] | tuple[Any, ...] | range | NDArray[Any],
-    rule: _Rule,
-    masking: bool,
-    mask: NDArray[np.bool_] | None = None,
-    /,
-) -> _Hashed: ...
-def hash_arrow_ids(
-    data: object, rule: _Rule, masking: bool, schema: object = None, /
-) -> _Hashed: ...
+    columns: tuple[_Column, ...], rule: _Rule, masking: bool, compact: bool = False, /
+) -> tuple[NDArray[Any], NDArray[np.uint8] | None]: ...
 def hash_ids_into(ids: object, rule: _Rule, out: object, /) -> None: ...
+def to_arrow(
+    format: str, length: int, validity: NDArray[np.uint8], values: NDArray[Any], /
+) -> tuple[object, object]: ...

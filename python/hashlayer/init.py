@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hashlayer import _core, _io
 from hashlayer._arrays import Native, to_host
+from hashlayer._arrays.host import Leaves
 from hashlayer._checks import check_positive
 from hashlayer._distributed import stream
 from hashlayer._distributed.placement import Placement
@@ -199,7 +200,8 @@ class Values(_Given):
     def __init__(self, values: Any) -> None:
         if isinstance(values, np.ma.MaskedArray):
             raise TypeError("values must not be a masked array: use its filled()")
-        array = np.asarray(values) if isinstance(values, list | tuple) else to_host(values)
+        is_list = isinstance(values, list | tuple)  # which may mix types, as all become float64
+        array = np.asarray(Leaves(values).lists) if is_list else to_host(values)
         if array.dtype.kind not in "biuf":
             raise TypeError(f"values must be real numbers, not {shorten(array.dtype)}")
         data = _cast(array, np.dtype(np.float64), "values").tobytes()  # which nobody can write

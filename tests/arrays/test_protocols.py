@@ -62,23 +62,6 @@ def test_bad_tensor_is_refused_and_still_released(options, error, words):
     assert len(x.capsules.deletions) == 1
 
 
-@pytest.mark.heavy
-def test_tables_and_columns_are_never_cast():
-    pd, pl, pa = map(pytest.importorskip, ["pandas", "polars", "pyarrow"])
-    x = np.float32([1, 2])
-    mixed, alike = {"dtype": x, "b": x.astype("f8")}, {"dtype": x, "b": x}
-    for table in (pd.DataFrame, pl.DataFrame):
-        assert_same_bits(hl.uniform_hash(table(alike)), expected(np.stack([x, x], 1)))
-        with pytest.raises(TypeError, match="holds float32 and float64, which would be cast"):
-            hl.uniform_hash(table(mixed))
-    for column in (pd.Series(x, dtype="Float32"), pl.Series(x), pa.chunked_array([x])):
-        assert_same_bits(hl.uniform_hash(column), expected(x))
-    gaps = [1, None]
-    for column in (pd.Series(gaps, dtype="Int64"), pl.Series(gaps), pa.chunked_array([gaps])):
-        with pytest.raises(TypeError, match="holds int64, which would be cast to float64"):
-            hl.uniform_hash(column)
-
-
 def test_result_goes_through_the_librarys_from_dlpack(monkeypatch):
     library = types.SimpleNamespace(from_dlpack=lambda a: HostArray(np.from_dlpack(a)))
     monkeypatch.setitem(sys.modules, "library", library)

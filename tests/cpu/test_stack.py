@@ -10,6 +10,8 @@ CALLS = """
     texts = ["x" * (i % 300) for i in range(3000)]
     columns = [texts, np.array(texts), np.array(texts, "T"), np.arange(3000), np.arange(6e3)[::2]]
     columns += [range(3000), [uuid.UUID(int=1)] * 99, "one", 1, 10**40]
+    columns += [hl.ids.key(texts, np.arange(3000), np.arange(3000).view("M8[D]"))]
+    columns += [hl.ids.as_uuid([bytes(16)] * 99)]
 
     def work():
         hl.set_backend(BACKEND)

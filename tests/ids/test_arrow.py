@@ -134,14 +134,15 @@ def test_a_column_is_not_copied():
     ("column", "message"),
     [
         (pa.array([True]), "format 'b'"),
-        (pa.array([1], pa.timestamp("s")), "format 'tss:'"),
+        (pa.array([1], pa.timestamp("s")), "timestamps.*as_date"),
         (pa.array([Decimal("1.00")]), "scale 0.*format 'd:3,2'"),
         (pa.array([[1]]), r"format '\+l'"),
         (pa.array([True]).dictionary_encode(), "format 'b'"),
         (pa.array([1], pa.bool8()), "extension type 'arrow.bool8'"),
-        (pa.chunked_array([], pa.date32()), "format 'tdD'"),
+        (pa.chunked_array([], pa.time32("s")), "format 'tts'"),
         (pa.table({"id": [1]}), "select the column"),
-        (pl.DataFrame({"id": [1]}), "select the column"),
+        (pl.DataFrame({"id": [1]}), r"select the column.*ids\.key"),
+        (pa.array([{"id": 1}]), r"select the column.*ids\.key"),
     ],
 )
 def test_other_types_are_refused(column, message):

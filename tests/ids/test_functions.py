@@ -138,7 +138,7 @@ def test_the_salt_is_required():
         ("uniform", {"salt": None}, TypeError, "salt must be a str or an int"),
         ("uniform", {"salt": 1.0}, TypeError, "salt must be a str or an int"),
         ("uniform", {"salt": True}, TypeError, "salt must be a str or an int"),
-        ("uniform", {"missing": "drop"}, ValueError, "'raise' or 'mask', not 'drop'"),
+        ("uniform", {"missing": "drop"}, ValueError, "'raise', 'null' or 'mask', not 'drop'"),
         ("sample", {"rate": 5}, ValueError, "from 0 to 1, not 5"),
         ("sample", {"rate": -0.1}, ValueError, "from 0 to 1"),
         ("sample", {"rate": np.nan}, ValueError, "from 0 to 1"),
@@ -171,6 +171,23 @@ def test_a_bad_argument_is_explained(name, keywords, error, message):
     salt = {} if name.startswith("md5") else {"salt": "s"}
     with pytest.raises(error, match=message):
         getattr(hl.ids, name)([1], **{**salt, **keywords})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: hl.ids.split([0.5, 0.5], np.arange(10**4), salt=1),
+        lambda: hl.ids.split(1, "\x1b" * 10**4, salt=1),
+        lambda: hl.ids.uniform(1, salt=":\x1b" * 10**4),
+        lambda: hl.ids.bucket(1, 10**5000, salt=1),
+        lambda: hl.ids.md5(1, missing="\x9b" * 10**4),
+        lambda: hl.ids.md5(Decimal("0." + "1" * 10**4)),
+    ],
+)
+def test_a_message_is_short_and_printable_whatever_the_argument(call):
+    with pytest.raises((TypeError, ValueError), match=r"must (be|sum|not|have)") as caught:
+        call()
+    assert len(str(caught.value)) < 500 and str(caught.value).isprintable()
 
 
 def test_nothing_heavy_is_imported_and_hashlib_is_not_used():

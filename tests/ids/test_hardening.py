@@ -24,6 +24,10 @@ MIXED = [LONG, "é" * 2000, b"b" * 2000, bytearray(2000), 2**64 - 1, 2**70, np.i
 MIXED += [uuid.UUID(int=2**100 + 1), Decimal(10**30)]
 
 
+def column(data, mask=None):
+    return data, mask, None, False, 0
+
+
 def labelled(ids, missing="raise"):
     return hl.ids.split(ids, [1], salt=1, labels=[LABEL], missing=missing)
 
@@ -155,13 +159,13 @@ def test_a_signal_interrupts_a_long_call(id):
 )
 def test_the_core_refuses_an_unsound_rule(rule):
     with pytest.raises(ValueError, match="is not a rule"):
-        _core.hash_ids([1], rule, False)
+        _core.hash_ids((column([1]),), rule, False)
 
 
 @pytest.mark.parametrize("mask", [np.zeros(2, bool), np.zeros(3, np.int64)])
 def test_the_core_refuses_a_mask_that_does_not_fit(mask):
     with pytest.raises(ValueError, match="the mask must be"):
-        _core.hash_ids(np.arange(3), _rules.uniform(1), True, mask)
+        _core.hash_ids((column(np.arange(3), mask),), _rules.uniform(1), True)
 
 
 @pytest.mark.parametrize(

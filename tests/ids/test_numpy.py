@@ -129,9 +129,7 @@ def test_code_points_that_are_not_unicode_are_refused(point, width):
         hl.ids.md5(points.view(f"U{width}").ravel())
 
 
-@pytest.mark.parametrize(
-    "dtype", ["bool", "f2", "longdouble", "c8", "M8[s]", "m8[s]", "V4", "i4,i4"]
-)
+@pytest.mark.parametrize("dtype", ["bool", "f2", "longdouble", "c8", "m8[s]", "V4", "i4,i4"])
 def test_other_dtypes_are_refused(dtype):
     with pytest.raises(TypeError, match="IDs must be integers"):
         hl.ids.md5(np.zeros(2, dtype))

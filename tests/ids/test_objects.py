@@ -51,6 +51,11 @@ def test_no_id_passes_through_a_float():
     assert_digests(ids, [str(int(id)) for id in ids])
 
 
+def test_an_int_past_pythons_limit_on_digits_names_that_limit():
+    with pytest.raises(ValueError, match=r"position 1 is an int .*get_int_max_str_digits"):
+        hl.ids.md5([1, 10**5000])
+
+
 def test_negative_zeros_are_zero():
     assert_digests([-0.0, Decimal("-0"), np.float32(-0.0)], ["0"] * 3)
 
@@ -167,7 +172,7 @@ def test_a_position_counts_from_the_start_of_a_long_list():
         (np.True_, TypeError, "has type numpy.bool"),
         (np.timedelta64(1, "s"), TypeError, "has type numpy.timedelta64"),
         (1j, TypeError, "has type complex"),
-        (datetime(2020, 1, 1), TypeError, "has type datetime.datetime"),
+        (datetime(2020, 1, 1), TypeError, "has type datetime.datetime.*as_date"),
     ],
     ids=lambda value: ascii(value)[:20],
 )
@@ -182,7 +187,7 @@ def test_what_is_not_an_id_is_refused(id, error, message, missing):
 
 
 def test_nested_lists_are_refused():
-    with pytest.raises(TypeError, match=r"position 0 has type tuple.*NumPy array"):
+    with pytest.raises(TypeError, match=r"position 0 has type tuple.*ids\.key.*NumPy array"):
         hl.ids.md5([(1, 2), (3, 4)])
 
 

@@ -61,6 +61,7 @@ int main(int argc, char **argv)
                                    .width = size,
                                    .bytes = count * size,
                                    .entries = in};
-    hl_id_work work = {.rule = &rule, .chunks = &chunk, .chunk_count = 1, .out = out};
+    hl_id_part part = {.chunks = &chunk, .chunk_count = 1};
+    hl_id_work work = {.rule = &rule, .parts = &part, .part_count = 1, .count = count, .out = out};
     return finish(hl_id_job(&work), 16 * count);
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "ops/ids/batch.h"
+#include "ops/ids/part.h"
 #include "ops/op.h"
 
 void hl_id_prefix_init(hl_id_prefix *prefix, hl_text text);
@@ -12,23 +13,27 @@ void hl_id_prefix_init(hl_id_prefix *prefix, hl_text text);
 /* The size of one ID's result, in bytes. */
 int64_t hl_id_result_size(hl_id_function function);
 
-/* One of the columns that follow each other in a job. */
-typedef struct {
-    hl_column columns[2]; /* the IDs, and room for their dictionary */
-    int64_t first;        /* set by hl_id_job() */
-} hl_id_chunk;
+/*
+ * The size of a result in the form that data frames hold. Hex digits take a byte each, and a
+ * split's index takes the fewest bytes that pandas would give it as a category's code.
+ */
+int64_t hl_id_compact_size(const hl_id_rule *rule);
 
 typedef struct {
     const hl_id_rule *rule;
     const int64_t *thresholds; /* a split's */
-    hl_id_chunk *chunks;
-    int64_t chunk_count;
-    char *out;  /* a result for each ID: dense and aligned */
-    bool *mask; /* receives whether each ID is missing. If NULL, a missing ID is a fault. */
+    const hl_id_part *parts;   /* more than one make keys */
+    int part_count;
+    int64_t first, count; /* the positions to hash */
+
+    /* These two begin at position 0. */
+    char *out;                 /* a result for each ID: dense and aligned */
+    _Atomic uint64_t *missing; /* zeros, in which it sets each missing ID's bit. If NULL, such an ID
+                                  is a fault. */
+    bool compact;
 
     /* Set by hl_id_job(). */
     const hl_id_backend *backend;
-    int64_t total;
     _Atomic int64_t first_fault;
 } hl_id_work;
 
@@ -42,6 +47,7 @@ hl_job hl_id_job(hl_id_work *work);
 typedef struct {
     hl_id_problem problem;
     int64_t position;
+    int part;
     double inexact; /* the ID, for HL_ID_INEXACT */
 } hl_id_fault;
 
@@ -50,6 +56,7 @@ hl_id_fault hl_id_first_fault(const hl_id_work *work);
 
 typedef struct {
     hl_id_work work; /* its rule and thresholds are the parameters; the job sets the rest */
+    hl_id_part part;
     hl_id_chunk chunk;
     hl_view ids;
 } hl_id_array_work;

@@ -38,9 +38,12 @@ static int begin(PyObject *module, PyObject *rule, int masking, hl_py_ids *call)
     call->thresholds = (const int64_t *)PyBytes_AS_STRING(thresholds);
     call->labels = labels == Py_None ? NULL : labels;
     call->masking = masking;
+    call->compact = false;
+    call->part_count = 1;
     call->ndim = 0;
     call->result = call->mask = NULL;
     call->out = NULL;
+    call->missing = NULL;
     return 0;
 }
 
@@ -69,136 +72,18 @@ static PyObject *end(hl_py_ids *call, int status)
     return pair;
 }
 
-static int hash_sequence(hl_py_ids *call, PyObject *ids)
-{
-    int64_t count = PyList_Check(ids) ? PyList_GET_SIZE(ids) : PyTuple_GET_SIZE(ids);
-    return hl_py_ids_allocate(call, 1, &count) < 0 ? -1 : hl_py_hash_objects(call, ids, NULL);
-}
-
-/* 1 if the range's first two IDs and its last are int64, 0 if not, or -1. */
-static int describe_range(PyObject *range, hl_column *column)
-{
-    *column = (hl_column){.kind = HL_RANGE, .count = PyObject_Size(range)};
-    int64_t places[3] = {0, column->count > 1, column->count - 1}, ids[3] = {0};
-    for (int i = 0; i < 3 && column->count > 0; i++) {
-        PyObject *id = PySequence_GetItem(range, places[i]);
-        if (!id)
-            return -1;
-        int overflow;
-        ids[i] = PyLong_AsLongLongAndOverflow(id, &overflow);
-        Py_DECREF(id);
-        if (overflow)
-            return 0;
-    }
-    column->begin = ids[0];
-    column->step = (int64_t)((uint64_t)ids[1] - ids[0]);
-    return column->count < 0 ? -1 : 1;
-}
-
-static int hash_range(hl_py_ids *call, PyObject *range)
-{
-    hl_id_chunk chunk;
-    int fits = describe_range(range, chunk.columns);
-    if (fits == 0) {
-        PyObject *ids = PySequence_Tuple(range);
-        int status = ids ? hash_sequence(call, ids) : -1;
-        Py_XDECREF(ids);
-        return status;
-    }
-    if (fits < 0 || hl_py_ids_allocate(call, 1, &chunk.columns[0].count) < 0)
-        return -1;
-    return hl_py_ids_run(call, &chunk, 1, 0);
-}
-
-/* HL_TEXTS for entries that must be turned into such first, or -1 for a dtype without IDs. */
-static int kind_of(const hl_py_array *array)
-{
-    switch (array->dtype->type_num) {
-    case NPY_OBJECT:
-    case NPY_VSTRING:
-        return HL_TEXTS;
-    case NPY_STRING:
-        return HL_PADDED_BYTES;
-    case NPY_UNICODE:
-        if (array->view.swapped)
-            return -1;
-        return array->view.itemsize > HL_MAX_UCS4_WIDTH ? HL_TEXTS : HL_PADDED_UCS4;
-    case NPY_FLOAT:
-    case NPY_DOUBLE:
-        return HL_FLOATS;
-    default:
-        if (!PyTypeNum_ISINTEGER(array->dtype->type_num))
-            return -1;
-        return array->view.kind == 'i' ? HL_SIGNED : HL_UNSIGNED;
-    }
-}
-
-static int take_mask(hl_py_state *state, PyObject *object, const hl_view *ids, hl_py_array *mask)
-{
-    if (hl_py_intake(state, object, "the mask", mask) < 0)
-        return -1;
-    hl_view *view = &mask->view;
-    if (view->place != HL_HOST || view->kind != 'b' || !hl_view_same_shape(view, ids)) {
-        PyErr_SetString(PyExc_ValueError, "the mask must be NumPy bools in the shape of the IDs");
-        return -1;
-    }
-    hl_view_coalesce(view);
-    return 0;
-}
-
-static int hash_array(hl_py_ids *call, hl_py_array *ids, PyObject *masked)
-{
-    int kind = kind_of(ids);
-    if (kind < 0) {
-        hl_py_refuse(PyExc_TypeError,
-                     "IDs must be integers, strings, bytes, UUIDs or whole float32 or float64, not "
-                     "%S: convert them to the text that your other systems hash",
-                     ids->dtype);
-        return -1;
-    }
-    hl_py_array mask;
-    hl_view *view = &ids->view;
-    if ((masked != Py_None && take_mask(call->state, masked, view, &mask) < 0) ||
-        hl_py_ids_allocate(call, view->ndim, view->shape) < 0)
-        return -1;
-
-    hl_id_chunk chunk = {.columns = {hl_column_of_view(view, kind)}};
-    chunk.columns[0].mask = masked != Py_None ? &mask.view : NULL;
-    return kind == HL_TEXTS ? hl_py_hash_objects(call, ids->object, chunk.columns)
-                            : hl_py_ids_run(call, &chunk, 1, 0);
-}
-
 static PyObject *hash_ids(PyObject *module, PyObject *args)
 {
-    PyObject *ids, *rule, *mask = Py_None;
-    int masking;
+    PyObject *columns, *rule;
+    int masking, compact = false;
     hl_py_ids call;
-    if (!PyArg_ParseTuple(args, "OO!p|O:hash_ids", &ids, &PyTuple_Type, &rule, &masking, &mask) ||
+    if (!PyArg_ParseTuple(args, "O!O!p|p:hash_ids", &PyTuple_Type, &columns, &PyTuple_Type, &rule,
+                          &masking, &compact) ||
         begin(module, rule, masking, &call) < 0)
         return NULL;
-    if (PyList_Check(ids) || PyTuple_Check(ids))
-        return end(&call, hash_sequence(&call, ids));
-    if (PyRange_Check(ids))
-        return end(&call, hash_range(&call, ids));
-    if (!PyArray_Check(ids))
-        return PyErr_Format(PyExc_TypeError, "expected a list, tuple, range or ndarray, not %s",
-                            Py_TYPE(ids)->tp_name);
-    hl_py_array array;
-    if (hl_py_intake(call.state, ids, "ids", &array) < 0)
-        return NULL;
-    return end(&call, hash_array(&call, &array, mask));
-}
-
-static PyObject *hash_arrow_ids(PyObject *module, PyObject *args)
-{
-    PyObject *data, *rule, *schema = NULL;
-    int masking;
-    hl_py_ids call;
-    if (!PyArg_ParseTuple(args, "OO!p|O:hash_arrow_ids", &data, &PyTuple_Type, &rule, &masking,
-                          &schema) ||
-        begin(module, rule, masking, &call) < 0)
-        return NULL;
-    return end(&call, hl_py_hash_arrow(&call, schema == Py_None ? NULL : schema, data));
+    call.compact = compact;
+    call.labels = compact ? NULL : call.labels;
+    return end(&call, hl_py_hash_columns(&call, columns));
 }
 
 static int check_tensors(const hl_py_ids *call, const hl_py_array *ids, const hl_py_array *out)
@@ -271,9 +156,9 @@ static PyObject *hash_id(PyObject *module, PyObject *args)
         begin(module, rule, masking, &call) < 0)
         return NULL;
     uint64_t result[16];
-    bool missing = false;
+    _Atomic uint64_t missing = 0;
     call.out = (char *)result;
-    call.missing = &missing;
+    call.missing = masking ? &missing : NULL;
     if (hl_py_hash_object(&call, id) < 0)
         return NULL;
     return missing ? Py_NewRef(Py_None) : as_scalar(call.rule.function, call.out);
@@ -284,12 +169,9 @@ PyMethodDef hl_py_ids_functions[] = {
      "hash_id($module, id, rule, masking, /)\n--\n\n"
      "One ID's result, without its label. None if the ID is missing and `masking` is set."},
     {"hash_ids", hash_ids, METH_VARARGS,
-     "hash_ids($module, ids, rule, masking, mask=None, /)\n--\n\n"
-     "The results for a list, tuple, range or ndarray, and which IDs are missing if `masking` is\n"
-     "set. `mask` marks entries of an ndarray as missing."},
-    {"hash_arrow_ids", hash_arrow_ids, METH_VARARGS,
-     "hash_arrow_ids($module, data, rule, masking, schema=None, /)\n--\n\n"
-     "hash_ids() for the capsule of an Arrow stream, or those of an array and its schema."},
+     "hash_ids($module, columns, rule, masking, compact=False, /)\n--\n\n"
+     "The results for one column, or for the keys of several, and if `masking` is set a bit for\n"
+     "each ID that is missing. Compact results are ASCII hex, and narrow indices for labels."},
     {"hash_ids_into", hash_ids_into, METH_VARARGS,
      "hash_ids_into($module, ids, rule, out, /)\n--\n\n"
      "Writes the results for an array of integers to a dense one on the same device."},

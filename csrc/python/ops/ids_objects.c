@@ -121,7 +121,8 @@ static void collect_ascii(source *s, hl_py_texts *shared, int64_t most)
 static int collect_objects(source *s, hl_py_texts *texts, int64_t most)
 {
     while (check_size(s) == 0) {
-        collect_ascii(s, texts, most);
+        if (texts->form != HL_AS_DATES)
+            collect_ascii(s, texts, most);
         if (!has_room(s, texts, most))
             return 0;
         PyObject *id = Py_NewRef(object_at(s, texts->first + texts->count));
@@ -172,8 +173,8 @@ static int collect_strings(source *s, hl_py_texts *texts, int64_t most)
     }
     NpyString_release_allocator(allocator);
     if (outcome == UNREADABLE)
-        return hl_py_ids_refuse(texts->call, texts->first + texts->count, PyExc_ValueError,
-                                "is a string that NumPy cannot load: the array is corrupt");
+        return HL_REFUSE_NEXT(texts, PyExc_ValueError,
+                              "is a string that NumPy cannot load: the array is corrupt");
     return outcome == MISSING ? hl_py_add_missing(texts) : outcome == RAISED ? -1 : 0;
 }
 
@@ -194,7 +195,7 @@ static int collect(source *s, hl_py_texts *texts, hl_column *column)
     int64_t most = s->count - texts->first < CHUNK ? s->count - texts->first : CHUNK;
     int type = s->column ? PyArray_TYPE((PyArrayObject *)s->ids) : NPY_OBJECT;
     char *arena = texts->spare;
-    if (type == NPY_OBJECT) {
+    if (type == NPY_OBJECT && texts->form != HL_AS_DATES) {
         if (check_size(s) < 0)
             return -1;
         collect_integers(s, texts->first, most, arena, column);
@@ -208,42 +209,54 @@ static int collect(source *s, hl_py_texts *texts, hl_column *column)
     return status;
 }
 
-static int hash_chunks(hl_py_ids *call, source *s, hl_py_texts *texts)
+struct hl_py_collector {
+    source source;
+    hl_py_texts texts;
+    char *arena;
+    hl_text room[]; /* for the texts, and after them the arena */
+};
+
+hl_py_collector *hl_py_collector_new(const hl_py_ids *call, int part, hl_id_form form,
+                                     PyObject *ids, const hl_column *column)
 {
-    for (char *arena = texts->spare; texts->first < s->count; texts->spare = arena) {
-        hl_id_chunk chunk;
-        int status;
-        Py_BEGIN_CRITICAL_SECTION(s->ids);
-        status = collect(s, texts, chunk.columns);
-        Py_END_CRITICAL_SECTION();
-        if (status < 0 || hl_py_ids_run(call, &chunk, 1, texts->first) < 0 ||
-            PyList_SetSlice(texts->held, 0, PY_SSIZE_T_MAX, NULL) < 0 || PyErr_CheckSignals() < 0)
-            return -1;
-        texts->first += chunk.columns[0].count;
-        texts->count = texts->held_bytes = texts->copied_bytes = 0;
+    int64_t count = column ? column->count : PySequence_Fast_GET_SIZE(ids);
+    int64_t most = count < CHUNK ? count : CHUNK, arena = most * 128 < ARENA ? most * 128 : ARENA;
+    PyObject *held = PyList_New(0);
+    hl_py_collector *c =
+        held ? PyMem_Malloc(sizeof *c + most * sizeof(hl_text) + arena + HL_ARENA_RESERVE) : NULL;
+    if (!c) {
+        Py_XDECREF(held);
+        PyErr_NoMemory();
+        return NULL;
     }
-    return 0;
+    c->arena = (char *)(c->room + most);
+    c->source = (source){.ids = ids, .column = column, .count = count, .full = c->arena + arena};
+    c->texts =
+        (hl_py_texts){.call = call, .part = part, .form = form, .texts = c->room, .held = held};
+    return c;
 }
 
-int hl_py_hash_objects(hl_py_ids *call, PyObject *ids, const hl_column *column)
+void hl_py_collector_free(hl_py_collector *c)
 {
-    source s = {.ids = ids, .column = column, .count = column ? column->count : call->shape[0]};
-    int64_t most = s.count < CHUNK ? s.count : CHUNK;
-    int64_t arena = most * 128 < ARENA ? most * 128 : ARENA;
-    hl_py_texts texts = {.call = call, .held = PyList_New(0)};
-    if (!texts.held)
+    if (!c)
+        return;
+    Py_DECREF(c->texts.held);
+    Py_XDECREF(c->texts.types);
+    PyMem_Free(c);
+}
+
+int hl_py_collect(hl_py_collector *c, hl_id_chunk *chunk)
+{
+    hl_py_texts *texts = &c->texts;
+    texts->first = chunk->first += chunk->columns->count;
+    texts->count = texts->held_bytes = texts->copied_bytes = 0;
+    texts->spare = c->arena;
+    if (PyList_SetSlice(texts->held, 0, PY_SSIZE_T_MAX, NULL) < 0)
         return -1;
-    int status = -1;
-    if ((texts.texts = PyMem_Malloc(most * sizeof(hl_text) + arena + HL_ARENA_RESERVE))) {
-        texts.spare = (char *)(texts.texts + most);
-        s.full = texts.spare + arena;
-        status = hash_chunks(call, &s, &texts);
-    } else {
-        PyErr_NoMemory();
-    }
-    PyMem_Free(texts.texts);
-    Py_DECREF(texts.held);
-    Py_XDECREF(texts.types);
+    int status;
+    Py_BEGIN_CRITICAL_SECTION(c->source.ids);
+    status = collect(&c->source, texts, chunk->columns);
+    Py_END_CRITICAL_SECTION();
     return status;
 }
 
@@ -256,7 +269,8 @@ int hl_py_hash_object(hl_py_ids *call, PyObject *id)
     if (status == 0) {
         hl_id_chunk chunk;
         chunk.columns[0] = column_of(&texts, arena);
-        status = hl_py_ids_run(call, &chunk, 1, 0);
+        chunk.first = 0;
+        status = hl_py_ids_run(call, &(hl_id_part){.chunks = &chunk, .chunk_count = 1}, 0, 1);
     }
     Py_XDECREF(texts.held);
     Py_XDECREF(texts.types);

@@ -1,19 +1,24 @@
 /* Which Python objects are IDs, and the text of each. */
 #include "python/ops/ids_texts.h"
 
+#include <datetime.h>
 #include <numpy/arrayscalars.h>
 
-/* The items of `ids._inputs.optional_types()`. */
+#include "ops/ids/keys/date.h"
+
+/* The items of `_callbacks.optional_id_types()`. */
 enum { UUID_TYPE, DECIMAL_TYPE, MISSING_TYPES, UUID_FIELD };
 
-static int64_t position(const hl_py_texts *texts)
+int hl_py_ids_texts_exec(PyObject *Py_UNUSED(module))
 {
-    return texts->first + texts->count;
+    PyDateTime_IMPORT; /* for this file alone */
+    return PyDateTimeAPI ? 0 : -1;
 }
 
 static int fault(const hl_py_texts *texts, hl_id_problem problem, double inexact)
 {
-    return hl_py_ids_fault(texts->call, (hl_id_fault){problem, position(texts), inexact});
+    int64_t position = texts->first + texts->count;
+    return hl_py_ids_fault(texts->call, (hl_id_fault){problem, position, texts->part, inexact});
 }
 
 int hl_py_add_missing(hl_py_texts *texts)
@@ -82,6 +87,12 @@ static int add_int(hl_py_texts *texts, PyObject *id)
     if (range != HL_TOO_WIDE)
         return add_64_bits(texts, bits, range == HL_NEGATIVE);
     PyObject *digits = PyNumber_ToBase(id, 10); /* not str(), which a subclass may change */
+    if (!digits && PyErr_ExceptionMatches(PyExc_ValueError)) {
+        PyErr_Clear();
+        return HL_REFUSE_NEXT(texts, PyExc_ValueError,
+                              "is an int with more digits than sys.get_int_max_str_digits() lets "
+                              "Python spell: raise that limit, or pass the digits as a str");
+    }
     int status = digits ? add_str(texts, digits) : -1;
     Py_XDECREF(digits);
     return status;
@@ -133,23 +144,97 @@ static int add_decimal(hl_py_texts *texts, PyObject *id, PyObject *type)
     else if (text && text[strspn(text, "-0123456789")] == '\0')
         status = add_str(texts, printed);
     else if (text)
-        hl_py_ids_refuse(texts->call, position(texts), PyExc_ValueError,
-                         "is the decimal %U, but a decimal ID must have scale 0: convert it with "
-                         "int() or str(), to the text that your other systems hash",
-                         printed);
+        HL_REFUSE_NEXT(texts, PyExc_ValueError,
+                       "is the decimal %.100U, but a decimal ID must have scale 0: convert it with "
+                       "int() or str(), to the text that your other systems hash",
+                       printed);
     Py_XDECREF(printed);
     return status;
 }
 
 static int refuse_type(const hl_py_texts *texts, PyObject *id)
 {
-    const char *advice = texts->call->ndim == 0
-                             ? "or, for many IDs, pass a list, an array or a column"
-                             : "and pass IDs in more than one dimension as a NumPy array";
-    return hl_py_ids_refuse(texts->call, position(texts), PyExc_TypeError,
-                            "has type %s, but an ID is an int, str, bytes, UUID, whole float or "
-                            "decimal: convert it to the text that your other systems hash, %s",
-                            Py_TYPE(id)->tp_name, advice);
+    const char *advice =
+        PyTuple_Check(id) || PyList_Check(id)
+            ? "join the columns of a key with hashlayer.ids.key(), and pass IDs in more than one "
+              "dimension as a NumPy array"
+        : texts->call->ndim == 0 ? "convert it to the text that your other systems hash, or, for "
+                                   "many IDs, pass a list, an array or a column"
+                                 : "convert it to the text that your other systems hash";
+    return HL_REFUSE_NEXT(texts, PyExc_TypeError,
+                          "has type %.100s, but an ID is an int, str, bytes, UUID, date, whole "
+                          "float or decimal: %s",
+                          Py_TYPE(id)->tp_name, advice);
+}
+
+static int refuse_timestamp(const hl_py_texts *texts, PyObject *id)
+{
+    return HL_REFUSE_NEXT(texts, PyExc_TypeError, "has type %.100s, which is no ID since %s",
+                          Py_TYPE(id)->tp_name, HL_NO_TIMESTAMPS);
+}
+
+/* 1 if a datetime is naive and at midnight, 0 if not, or -1. It may have pandas' nanoseconds. */
+static int is_midnight(PyObject *id)
+{
+    PyObject *midnight = PyDateTime_FromDateAndTime(
+        PyDateTime_GET_YEAR(id), PyDateTime_GET_MONTH(id), PyDateTime_GET_DAY(id), 0, 0, 0, 0);
+    int equal = midnight ? PyObject_RichCompareBool(id, midnight, Py_EQ) : -1;
+    Py_XDECREF(midnight);
+    return equal;
+}
+
+/* A date, of which a datetime is a kind. */
+static int add_date(hl_py_texts *texts, PyObject *id)
+{
+    if (PyDateTime_Check(id)) {
+        int midnight = texts->form == HL_AS_DATES ? is_midnight(id) : refuse_timestamp(texts, id);
+        if (midnight <= 0)
+            return midnight < 0 ? -1 : fault(texts, HL_ID_NOT_MIDNIGHT, 0);
+    }
+    uint32_t text[4];
+    hl_spell_date(PyDateTime_GET_YEAR(id), PyDateTime_GET_MONTH(id), PyDateTime_GET_DAY(id), text);
+    return hl_py_add_bytes(texts, (hl_text){(char *)text, HL_DATE_TEXT}, NULL);
+}
+
+int64_t hl_py_ticks_per_day(PyArray_DatetimeMetaData unit)
+{
+    static const int64_t ticks[NPY_DATETIME_NUMUNITS] = {
+        [NPY_FR_D] = 1,
+        [NPY_FR_h] = 24,
+        [NPY_FR_m] = 1440,
+        [NPY_FR_s] = 86400,
+        [NPY_FR_ms] = 86400000,
+        [NPY_FR_us] = 86400000000,
+        [NPY_FR_ns] = 86400000000000,
+        [NPY_FR_ps] = 86400000000000000,
+    };
+    return unit.num == 1 ? ticks[unit.base] : 0;
+}
+
+static int add_datetime64(hl_py_texts *texts, PyObject *id)
+{
+    int64_t ticks = PyArrayScalar_VAL(id, Datetime);
+    int64_t ticks_per_day = hl_py_ticks_per_day(((PyDatetimeScalarObject *)id)->obmeta);
+    if (ticks == NPY_DATETIME_NAT)
+        return hl_py_add_missing(texts);
+    if (!ticks_per_day)
+        return fault(texts, HL_ID_NOT_DATE, 0);
+    if (ticks_per_day > 1 && texts->form != HL_AS_DATES)
+        return refuse_timestamp(texts, id);
+    hl_id_problem problem = hl_check_date(ticks, ticks_per_day);
+    if (problem)
+        return fault(texts, problem, 0);
+    uint32_t text[4];
+    hl_spell_day((int32_t)(ticks / ticks_per_day), text);
+    return hl_py_add_bytes(texts, (hl_text){(char *)text, HL_DATE_TEXT}, NULL);
+}
+
+static int add_binary(hl_py_texts *texts, PyObject *id)
+{
+    hl_text text = {PyBytes_AS_STRING(id), PyBytes_GET_SIZE(id)};
+    if (texts->form == HL_AS_UUIDS && text.size == 16)
+        return hl_py_add_written(texts, hl_write_uuid(texts->spare, text.data));
+    return hl_py_add_bytes(texts, text, id);
 }
 
 static bool is_a(PyObject *id, PyObject *type)
@@ -157,19 +242,28 @@ static bool is_a(PyObject *id, PyObject *type)
     return PyType_Check(type) && PyObject_TypeCheck(id, (PyTypeObject *)type);
 }
 
-/* Types from modules that we do not import. */
-static int add_optional(hl_py_texts *texts, PyObject *id)
+/* Dates, and the types of modules that we do not import. */
+static int add_rarer(hl_py_texts *texts, PyObject *id)
 {
+    if (PyDate_CheckExact(id))
+        return add_date(texts, id);
+    if (PyArray_IsScalar(id, Datetime))
+        return add_datetime64(texts, id);
     if (!texts->types)
         texts->types = hl_py_call(texts->call->state, hl_callback_optional_id_types, "()");
     if (!texts->types)
         return -1;
-    if (is_a(id, PyTuple_GET_ITEM(texts->types, UUID_TYPE)))
+    bool any = texts->form != HL_AS_DATES;
+    if (any && is_a(id, PyTuple_GET_ITEM(texts->types, UUID_TYPE)))
         return add_uuid(texts, id);
-    if (is_a(id, PyTuple_GET_ITEM(texts->types, DECIMAL_TYPE)))
+    if (any && is_a(id, PyTuple_GET_ITEM(texts->types, DECIMAL_TYPE)))
         return add_decimal(texts, id, PyTuple_GET_ITEM(texts->types, DECIMAL_TYPE));
     int missing = PyObject_IsInstance(id, PyTuple_GET_ITEM(texts->types, MISSING_TYPES));
-    return missing < 0 ? -1 : missing ? hl_py_add_missing(texts) : refuse_type(texts, id);
+    if (missing != 0) /* as pandas' NaT is, though it is a datetime */
+        return missing < 0 ? -1 : hl_py_add_missing(texts);
+    if (PyDate_Check(id))
+        return add_date(texts, id);
+    return any ? refuse_type(texts, id) : fault(texts, HL_ID_NOT_DATE, 0);
 }
 
 /* Takes over the reference to `id`, which is NULL if making it failed. */
@@ -182,14 +276,18 @@ static int add_converted(hl_py_texts *texts, PyObject *id)
 
 int hl_py_add_id(hl_py_texts *texts, PyObject *id)
 {
+    if (id == Py_None)
+        return hl_py_add_missing(texts);
+    if (texts->form == HL_AS_DATES) {
+        bool is_nan = PyFloat_Check(id) && isnan(PyFloat_AS_DOUBLE(id));
+        return is_nan ? hl_py_add_missing(texts) : add_rarer(texts, id);
+    }
     if (PyUnicode_Check(id))
         return add_str(texts, id);
     if (PyLong_Check(id))
         return PyBool_Check(id) ? refuse_type(texts, id) : add_int(texts, id);
     if (PyBytes_Check(id))
-        return hl_py_add_bytes(texts, (hl_text){PyBytes_AS_STRING(id), PyBytes_GET_SIZE(id)}, id);
-    if (id == Py_None)
-        return hl_py_add_missing(texts);
+        return add_binary(texts, id);
     if (PyFloat_Check(id))
         return add_float(texts, id, 8);
     if (PyArray_IsScalar(id, Float))
@@ -198,5 +296,5 @@ int hl_py_add_id(hl_py_texts *texts, PyObject *id)
         return add_converted(texts, PyNumber_Index(id));
     if (PyByteArray_Check(id))
         return add_converted(texts, PyBytes_FromObject(id));
-    return add_optional(texts, id);
+    return add_rarer(texts, id);
 }

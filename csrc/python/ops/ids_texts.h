@@ -9,6 +9,8 @@ enum { HL_ARENA_RESERVE = 1024 }; /* bytes: no one text takes more of the arena 
 /* Short texts are copied, since a reference would cost two writes to each object's cache line. */
 typedef struct {
     const hl_py_ids *call;
+    int part;
+    hl_id_form form;
     int64_t first, count; /* the texts are those of IDs [first, first + count) */
     hl_text *texts;
     char *spare;                      /* the arena's unused part */
@@ -25,6 +27,10 @@ int hl_py_add_id(hl_py_texts *texts, PyObject *id);
 int hl_py_add_missing(hl_py_texts *texts);
 int hl_py_add_bytes(hl_py_texts *texts, hl_text text, PyObject *owner); /* NULL makes a copy */
 int hl_py_add_points(hl_py_texts *texts, const char *points, int width, int64_t count);
+
+/* Raises for the ID that would be added next, and returns -1. */
+#define HL_REFUSE_NEXT(texts, ...)                                                                 \
+    hl_py_ids_refuse((texts)->call, (texts)->first + (texts)->count, (texts)->part, __VA_ARGS__)
 
 typedef enum {
     HL_NEGATIVE, /* an int64 */

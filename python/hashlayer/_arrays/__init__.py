@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -15,25 +14,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashlayer import _core
-from hashlayer._arrays.host import Masked, Scalar, Sequence
+from hashlayer._arrays import libraries
+from hashlayer._arrays.host import Container, Masked, Scalar, Sequence
 from hashlayer._arrays.kind import DType, Kind, Native, Shape
+from hashlayer._arrays.libraries import loaded
 from hashlayer._arrays.protocols import Producer
 from hashlayer._checks import gpu_ordinal
 
 __all__ = ["Native", "apply", "borrow", "borrow_out", "empty", "loaded", "to_host"]
 
-# (a library's module, its array types, our adapter). An array proves that its library is loaded.
+# (a library's module, its array types, our adapter).
 _LIBRARIES = (
     ("torch", "Tensor", "pytorch"),
     ("cupy", "ndarray", "cupy"),
     ("jax", "Array", "jax"),
     ("jax.core", "Tracer", "jax"),
 )
-
-
-def loaded(module: str, name: str) -> Any:
-    """A class, if its module is loaded. If not it has no instances, and nor has ()."""
-    return getattr(sys.modules.get(module), name, ())
 
 
 @functools.lru_cache(256)
@@ -48,6 +44,8 @@ def _kind_of(cls: type) -> Kind:
     for module, name, adapter in _LIBRARIES:
         if issubclass(cls, loaded(module, name)):
             return importlib.import_module(f"{__name__}.{adapter}").KIND
+    if libraries.family_of_class(cls) not in (None, "expression"):
+        return Container()
     return Producer()
 
 

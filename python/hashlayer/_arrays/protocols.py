@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hashlayer import _core
+from hashlayer._arrays import containers, libraries
 from hashlayer._arrays.kind import Kind, Native, refuse_out
 
 _LEGACY_STREAM = 1
@@ -47,20 +48,6 @@ def from_interface(
     )
 
 
-def _from_array_method(x: Any) -> Native:
-    """Tables promote mixed columns, and integers with gaps, to floats that hash otherwise."""
-    array = np.asarray(x)
-    name = next((n for n in ("dtype", "type", "dtypes") if hasattr(type(x), n)), None)
-    if array.dtype.kind == "f" and name:
-        own = {str(t).lower() for t in (x.dtypes if name == "dtypes" else [getattr(x, name)])}
-        if len(own) > 1 or any(t.startswith(("int", "uint")) for t in own):
-            raise TypeError(
-                f"the {type(x).__name__} holds {' and '.join(sorted(own))}, which would be cast to "
-                f"{array.dtype}. A cast changes the hash: make it yourself, or pass single columns"
-            )
-    return array
-
-
 class Producer(Kind):
     def _lend(self, x: Any) -> Native | None:
         if hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__"):
@@ -75,8 +62,8 @@ class Producer(Kind):
     def borrow(self, x: Any) -> Native:
         if (lent := self._lend(x)) is not None:
             return lent
-        if hasattr(x, "__array__") or hasattr(x, "__array_interface__"):
-            return _from_array_method(x)
+        if libraries.exports_numpy(x):
+            return containers.to_numpy(x)
         raise TypeError(f"expected an array, a number or a list, not {type(x).__name__}")
 
     def borrow_out(self, out: Any) -> Native:

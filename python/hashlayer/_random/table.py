@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
+from hashlayer._arrays.host import from_numbers
 from hashlayer._checks import check_choice, check_dtype, check_int, check_seed
 from hashlayer.ids import md5
 
@@ -98,12 +99,11 @@ def check_ids(dtype: np.dtype[Any]) -> None:
 
 def read_ids(ids: Any, role: str = "rows") -> Native:
     """A number or nested lists as an array, of an integer type if they are all integers."""
-    if (array := np.asarray(ids)).dtype.kind in "iu":
-        return array
-    # NumPy finds no integer type for an empty list, nor for one that has both 1 and 2**63.
-    items = np.array(ids, object)
+    if (items := from_numbers(ids)).size and items.dtype != object:
+        return items
+    # NumPy finds no integer type for an empty list, nor for one that has both -1 and 2**63.
     if not all(type(item) is int or isinstance(item, np.integer) for item in items.flat):
-        return array
+        return items
     rows = [int(item) for item in items.flat]
     _check_bounds(min(rows, default=0), max(rows, default=0), role)
     return np.array([row % SIDE for row in rows], np.uint64).reshape(items.shape)

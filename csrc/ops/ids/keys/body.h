@@ -1,0 +1,82 @@
+/* Spelling a batch of numbers: plain loops, which the compiler vectorises for each back end. */
+#include "ops/ids/keys/date.h"
+#include "ops/ids/keys/keys.h"
+
+/* Each number ends at the same place in its slot, so its text begins after the leading zeros. */
+HL_INLINE void spell_quads(int quads, int words, hl_id_batch *restrict batch,
+                           uint32_t *restrict slots)
+{
+    const char *integers = batch->integers;
+    uint32_t is_signed = batch->is_signed, any_negative = 0;
+    int64_t count = batch->count;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits = hl_read_unsigned(integers + 8 * i, 8);
+        hl_decimal number;
+        hl_decimal_divide(&number, quads, (uint32_t)bits, (uint32_t)(bits >> 32), is_signed);
+        hl_decimal_spell(&number, quads);
+        HL_UNROLL
+        for (int word = 0; word < words; word++)
+            slots[words * i + word] = word < quads ? number.groups[quads - 1 - word] : 0;
+        const char *end = (const char *)(slots + words * i + quads);
+        hl_id_put_text(batch, i, (hl_text){end - number.length, number.length});
+        any_negative |= number.negative;
+    }
+    for (int64_t i = 0; any_negative && i < count; i++)
+        if (hl_read_signed(integers + 8 * i, 8) < 0)
+            *(char *)batch->starts[i] = '-';
+}
+
+static void spell_integers(hl_id_batch *batch, uint32_t *slots)
+{
+    uint64_t all = 0;
+    for (int64_t i = 0; i < batch->count; i++)
+        all |= hl_read_unsigned(batch->integers + 8 * i, 8);
+    if (all >> 53 == 0) /* 16 digits */
+        spell_quads(4, 4, batch, slots);
+    else
+        spell_quads(HL_DECIMAL_QUADS, HL_KEY_SLOT / 4, batch, slots);
+}
+
+/* The inverse of an odd number modulo 2^64. Each of Newton's steps doubles the correct bits. */
+static uint64_t inverse_of(uint64_t odd)
+{
+    uint64_t inverse = odd;
+    for (int bits = 3; bits < 64; bits *= 2)
+        inverse *= 2 - odd * inverse;
+    return inverse;
+}
+
+/*
+ * No vector unit divides, but a midnight is a multiple of the day, and so a product with the
+ * inverse gives its quotient. For any other time that product lies far outside the calendar.
+ */
+static bool spell_dates(hl_id_batch *restrict batch, int64_t ticks_per_day,
+                        uint32_t *restrict slots)
+{
+    const char *integers = batch->integers;
+    int twos = __builtin_ctzll(ticks_per_day);
+    uint64_t inverse = inverse_of(ticks_per_day >> twos), all = 0, far = 0;
+    int64_t count = batch->count;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t ticks = hl_read_signed(integers + 8 * i, 8);
+        uint64_t day = (uint64_t)(ticks >> twos) * inverse;
+        all |= ticks;
+        far |= (day - HL_FIRST_DAY) | (HL_LAST_DAY - day);
+        hl_spell_day((int32_t)day, slots + 4 * i);
+        hl_id_put_text(batch, i, (hl_text){(const char *)(slots + 4 * i), HL_DATE_TEXT});
+    }
+    return far >> 63 == 0 && (all & ((1ULL << twos) - 1)) == 0;
+}
+
+static int64_t count_marks(const char *text, int64_t size)
+{
+    enum { RUN = 192 }; /* whole vectors, whose count fits the byte that each lane adds to */
+    int64_t total = 0;
+    for (; size > 0; text += RUN, size -= RUN) {
+        uint8_t marks = 0;
+        for (int64_t i = 0; i < (size < RUN ? size : RUN); i++)
+            marks += (text[i] == '/') | (text[i] == '~');
+        total += marks;
+    }
+    return total;
+}
