@@ -80,7 +80,8 @@ def compile_for(number: int) -> tuple[bytes, bytes]:
     program, source = c_void_p(), (ROOT / "cuda/kernels.cu").read_bytes()
     headers = len(HEADERS), strings(*HEADERS.values()), strings(*HEADERS)
     call("nvrtc", "CreateProgram", byref(program), source, b"kernels.cu", *headers)
-    flags = strings(*FLAGS, "-default-device", f"-arch=sm_{number}")
+    # For its cache, NVRTC would load and start the machine's driver.
+    flags = strings(*FLAGS, "-default-device", "-no-cache", f"-arch=sm_{number}")
     if call("nvrtc", "CompileProgram", program, len(flags), flags):
         log = fetch("nvrtc", "GetProgramLog", program).rstrip(b"\0").decode(errors="replace")
         raise SystemExit(f"error: NVRTC failed for sm_{number}:\n{log}\n{REMEDY}")
