@@ -93,35 +93,47 @@ template <hl_real type> HL_INLINE void hl_dropout_packed(const hl_dropout_args &
     }
 HL_DROPOUT_FORMS(HL_DROPOUT_KERNEL)
 
-// Takes the entries that a digest decides, one at a time. Its first word's column may be negative.
+// A digest's entries in any array. Its words from `first` to before `end` have entries.
+struct hl_dropout_run {
+    const char *x; // where word 0's entry is, or would be
+    int64_t stride, out_index;
+    int first, end;
+};
+
 template <hl_real type>
-HL_INLINE void hl_dropout_singly(const hl_dropout_args &args, uint64_t row, int64_t column,
+HL_INLINE void hl_dropout_singly(const hl_dropout_args &args, hl_dropout_run run,
                                  const hl_lanes d[4])
 {
     using entry = typename hl_scaled<type>::entry;
-    const int64_t columns = args.rule.columns, first = row * columns + column;
     entry x[HL_DROPOUT_WIDTH]; // all loaded before any is stored, so that the waits overlap
     HL_EACH_WAY (HL_DROPOUT_WIDTH)
-        if (uint64_t(column + way) < uint64_t(columns))
-            x[way] = hl_entry<entry>(args.x, first + way);
+        if (run.first <= way && way < run.end)
+            x[way] = *reinterpret_cast<const entry *>(run.x + way * run.stride);
     HL_EACH_WAY (HL_DROPOUT_WIDTH)
-        if (uint64_t(column + way) < uint64_t(columns))
-            reinterpret_cast<entry *>(args.out)[first + way] =
+        if (run.first <= way && way < run.end)
+            reinterpret_cast<entry *>(args.out)[run.out_index + way] =
                 hl_drop<type>(args.rule, hl_dropout_word(d, way), x[way]);
 }
 
 HL_KERNEL(hl_dropout_any, hl_dropout_args)
 {
     const hl_dropout_rule &rule = args.rule;
+    // Coalescing never splits a row, so its entries are evenly spaced.
+    const int64_t stride = args.x.dims[args.x.ndim - 1].stride;
     hl_table_plan plan;
     hl_table_prepare(&plan, rule.key);
     hl_for_each_digest(args.row_count, rule.digests, [&](int64_t, uint64_t row, uint64_t digest) {
         hl_lanes d[1][4];
         hl_table_digest_one(plan, args.rows[row], rule.first_column / HL_DROPOUT_WIDTH + digest, d);
+        const int64_t start = row * rule.columns;
         const int64_t column = digest * HL_DROPOUT_WIDTH - rule.first_column % HL_DROPOUT_WIDTH;
+        const int64_t left = rule.columns - column;
+        const hl_dropout_run run = {&hl_entry<char>(args.x, start) + column * stride, stride,
+                                    start + column, column < 0 ? int(-column) : 0,
+                                    left < HL_DROPOUT_WIDTH ? int(left) : HL_DROPOUT_WIDTH};
 #define HL_DROPOUT_CASE(name, form)                                                                \
     if (rule.type == form)                                                                         \
-        hl_dropout_singly<form>(args, row, column, d[0]);
+        hl_dropout_singly<form>(args, run, d[0]);
         HL_DROPOUT_FORMS(HL_DROPOUT_CASE)
     });
 }

@@ -28,7 +28,7 @@ VARIANTS = {"plain": "-DHL_MULTIPLY_ADD=0", "multiply-add": "-DHL_MULTIPLY_ADD=1
 
 # Every instruction is issued. These also occupy a pipe; the rest are uniform, control or memory.
 OPCODES = {
-    "ALU": "IADD3|ISETP|LEA|P?LOP3|MOV|PRMT|SEL|SHF|V?I(ADD)?MNMX|FMNMX|FSEL|FSETP|I2FP|R2P|CS2R",
+    "ALU": "IADD3|ISETP|LEA|P?LOP3|MOV|PRMT|F?SEL|SHF|V?I(ADD)?MNMX|FMNMX|FSETP|I2FP|R2P|(P|CS)2R",
     "IMAD": "IMAD|VIADD",
     "FMA": "IMAD|VIADD|FADD|FMUL|FFMA|HFMA2",
     "FP64": "DADD|DMUL|DFMA|DSETP",

@@ -156,6 +156,10 @@ class Thread:
                 return [self.read(sources[0], words)]
             case "LDG":
                 return [self.loaded % 2 ** bits_moved(modifiers)]
+            case "P2R":
+                base, mask = map(self.read, sources[1:])
+                bits = (self.read(f"P{i}") << i for i in range(7) if mask >> i & 1)
+                return [base & ~mask | sum(bits)]
             case "HFMA2" if sources[:2] == ["-RZ", "RZ"]:  # a way to load a constant
                 return struct.unpack(">I", struct.pack(">ee", *map(float, sources[2:])))
             case "IMAD" if {"WIDE", "HI"} & {*modifiers}:
