@@ -1,3 +1,4 @@
+#define HL_WAYS 6 /* a seventh would spill, since a group is live throughout */
 #include "cpu/lanes/avx512.h"
 
 HL_INLINE void interleave(hl_lanes a, hl_lanes b, hl_lanes merged[2])

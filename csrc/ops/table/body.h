@@ -141,21 +141,30 @@ HL_INLINE void clamp_entries(hl_truncation cut, int size, char *entries, int64_t
         MAP(double, x, entries, count, hl_clamp_double(&cut, x))
 }
 
+/* How many digests to take next, of those `left`. A chunk that needs no buffer can be longer. */
+HL_INLINE int64_t next_length(const hl_table_work *work, bool unbuffered, int64_t left)
+{
+    if (left <= CHUNK || !unbuffered)
+        return smaller(left, CHUNK);
+    return smaller(left, (ROWS - 1) * work->digests + HL_LANES) / BATCH * BATCH;
+}
+
 HL_INLINE void fill_as(const hl_table_work *work, int size, int64_t first, int64_t count)
 {
     const hl_table_block *block = &work->block;
-    const bool finishes =
-        block->normal || block->offset != 0 || block->scale != 1 || block->cap != INFINITY;
+    const bool plain = !block->normal && block->offset == 0 && block->scale == 1 &&
+                       block->cap == INFINITY && uses_every_word(block, size);
+    const bool unbuffered = plain && work->dense_out && has_whole_vectors(work, size);
     const bool truncates = block->normal && block->truncation.count != 0;
     hl_table_plan plan;
     hl_table_prepare(&plan, block->key);
 
     alignas(64) char buffer[16 * CHUNK];
-    for (int64_t end = first + count; first < end; first += CHUNK) {
-        chunk c = chunk_at(work, first, end);
-        int64_t entry = first_entry(block, size, &c);
+    for (int64_t end = first + count; first < end;) {
+        const chunk c = chunk_at(work, first, next_length(work, unbuffered, end - first));
+        const int64_t entry = first_entry(block, size, &c);
         char *out = work->dense_out ? work->out.data + entry * size : buffer;
-        bool direct = uses_every_word(block, size) && !finishes && c.count % BATCH == 0;
+        bool direct = plain && c.count % BATCH == 0;
         sink s = direct ? (sink){out, size == 4 ? AS_FLOATS : AS_DOUBLES, out + 16 * BATCH}
                         : (sink){buffer, AS_WORDS, out};
         hash_chunk(work, size, &plan, &c, s);
@@ -169,6 +178,7 @@ HL_INLINE void fill_as(const hl_table_work *work, int size, int64_t first, int64
             clamp_entries(block->truncation, size, out, entries);
         if (!work->dense_out)
             hl_view_write(&work->out, entry, entries, buffer);
+        first += c.count;
     }
 }
 
@@ -194,7 +204,7 @@ static hl_table_span shorts(const hl_table_work *work, int64_t first, int64_t en
                             uint16_t words[8 * HL_TABLE_CHUNK])
 {
     char *bytes = (char *)words;
-    const chunk c = chunk_at(work, first, end);
+    const chunk c = chunk_at(work, first, smaller(CHUNK, end - first));
     hl_table_plan plan;
     hl_table_prepare(&plan, work->block.key);
     hash_chunk(work, 2, &plan, &c, (sink){bytes, AS_WORDS, bytes});

@@ -10,6 +10,7 @@ enum {
     LONGS = HL_LANES / 2,       /* in a vector */
     BATCH = HL_WAYS * HL_LANES, /* digests */
     CHUNK = HL_TABLE_CHUNK,
+    ROWS = CHUNK / HL_LANES, /* that a chunk of whole vectors can reach into */
 };
 _Static_assert(CHUNK % BATCH == 0, "a chunk must have room for its last batch");
 
@@ -20,7 +21,7 @@ typedef struct {
     const char *soon; /* memory that is about to be written, and worth fetching meanwhile */
 } sink;
 
-/* At most CHUNK digests, which may run on from one row into the next. */
+/* Digests that may run on from one row into the next: at most CHUNK, or ROWS of whole vectors. */
 typedef struct {
     int64_t row, digest; /* where it starts: a row of the block, and a digest of that row */
     int64_t count;
@@ -31,9 +32,9 @@ HL_INLINE int64_t smaller(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-HL_INLINE chunk chunk_at(const hl_table_work *work, int64_t first, int64_t end)
+HL_INLINE chunk chunk_at(const hl_table_work *work, int64_t first, int64_t count)
 {
-    return (chunk){first / work->digests, first % work->digests, smaller(CHUNK, end - first)};
+    return (chunk){first / work->digests, first % work->digests, count};
 }
 
 HL_INLINE int64_t rows_of(const hl_table_work *work, const chunk *c)
@@ -41,7 +42,7 @@ HL_INLINE int64_t rows_of(const hl_table_work *work, const chunk *c)
     return (c->digest + c->count - 1) / work->digests + 1;
 }
 
-HL_INLINE void store_as(int form, hl_lanes digests[][4], char *to, const char *soon)
+HL_INLINE void store_as(int form, hl_lanes digests[][4], char *to)
 {
     HL_UNROLL
     for (int way = 0; way < HL_WAYS; way++) {
@@ -51,25 +52,27 @@ HL_INLINE void store_as(int form, hl_lanes digests[][4], char *to, const char *s
         interleave(heads[0], tails[0], words);
         interleave(heads[1], tails[1], words + 2);
         HL_UNROLL
-        for (int i = 0; i < 4; i++, to += VECTOR, soon += VECTOR) {
+        for (int i = 0; i < 4; i++, to += VECTOR) {
             hl_store(to, form == AS_FLOATS    ? (hl_lanes)hl_uniform_floats(words[i])
                          : form == AS_DOUBLES ? (hl_lanes)hl_uniform_doubles((hl_longs)words[i])
                                               : words[i]);
-            if (i * VECTOR % 64 == 0)
-                __builtin_prefetch(soon, 1);
         }
+        __asm__ volatile("" ::: "memory"); /* or GCC saves all the stores for one burst */
     }
 }
 
 /* Stores the batch that starts with digest `first`. Its lanes are in hl_unzip()'s order. */
 HL_INLINE void store_batch(hl_lanes digests[][4], sink s, int64_t first)
 {
+    HL_UNROLL
+    for (int line = 0; line < 16 * BATCH; line += 64)
+        __builtin_prefetch(s.soon + 16 * first + line, 1);
     if (s.form == AS_FLOATS)
-        store_as(AS_FLOATS, digests, s.to + 16 * first, s.soon + 16 * first);
+        store_as(AS_FLOATS, digests, s.to + 16 * first);
     else if (s.form == AS_DOUBLES)
-        store_as(AS_DOUBLES, digests, s.to + 16 * first, s.soon + 16 * first);
+        store_as(AS_DOUBLES, digests, s.to + 16 * first);
     else
-        store_as(AS_WORDS, digests, s.to + 16 * first, s.soon + 16 * first);
+        store_as(AS_WORDS, digests, s.to + 16 * first);
 }
 
 /* ---- Any block: each lane has its own row and group, so narrow blocks fill the lanes. ---- */
@@ -143,24 +146,42 @@ HL_INLINE hl_lanes lane_numbers(void)
     return low;
 }
 
+/* hl_md5_prepare(), for a message whose row has been prepared. */
+HL_INLINE hl_lanes begin_sum(const hl_table_plan *plan, const hl_table_row *row, int step,
+                             hl_lanes a, const hl_lanes words[16])
+{
+    if (step < HL_TABLE_ROW_STEPS)
+        return hl_splat(row->addends[step]);
+    if (!(HL_TABLE_ROW_WORDS >> hl_md5_word(step) & 1))
+        return hl_md5_prepare(&plan->md5, HL_TABLE_LIVE, step, a, words);
+    a += row->addends[step];
+    HL_PIN(a);
+    return a;
+}
+
 /* The digests of each way's row, and of the groups whose low words are in words[way]. */
 HL_INLINE void digest_rows(const hl_table_plan *plan, const hl_table_row *const rows[],
                            hl_lanes words[][16], hl_lanes digests[][4])
 {
-    static const hl_md5_plan no_addends;
-    HL_UNROLL
-    for (int i = 0; i < 4 * HL_WAYS; i++)
-        digests[i / 4][i % 4] = hl_splat(rows[i / 4]->state[i % 4]);
-    HL_UNROLL
-    for (int step = HL_TABLE_GROUP; step < HL_MD5_STEPS; step++) {
-        /* An addend that depends on the row differs between ways, so it is passed as the word. */
-        bool by_row = HL_TABLE_ROW_WORDS >> hl_md5_word(step) & 1;
+    enum { FIRST = HL_TABLE_GROUP }; /* the step that reads the group, and lacks nothing else */
+    hl_lanes sums[HL_WAYS];
+    HL_EACH_WAY (HL_WAYS) {
+        hl_lanes *s = digests[way], sum = words[way][HL_TABLE_GROUP] + rows[way]->addends[FIRST];
         HL_UNROLL
-        for (int way = 0; way < HL_WAYS; way++)
-            if (by_row)
-                words[way][hl_md5_word(step)] = hl_splat(rows[way]->addends[step]);
-        hl_md5_steps(by_row ? &no_addends : &plan->md5, HL_TABLE_LIVE, HL_WAYS, step, step + 1,
-                     digests, words);
+        for (int i = 0; i < 4; i++)
+            s[i] = hl_splat(rows[way]->state[i]);
+        s[-FIRST & 3] = s[(1 - FIRST) & 3] + hl_rotate(sum, hl_md5_rotation(FIRST));
+        sums[way] = hl_splat(rows[way]->addends[FIRST + 1]);
+    }
+    HL_UNROLL
+    for (int step = FIRST + 1; step < HL_MD5_STEPS; step++) {
+        HL_EACH_WAY (HL_WAYS) {
+            /* The step would begin the next one's sum itself, but knows nothing of the row. */
+            int next = step + 1 < HL_MD5_STEPS ? step + 1 : step;
+            hl_lanes sum = begin_sum(plan, rows[way], next, digests[way][-next & 3], words[way]);
+            hl_md5_step(&plan->md5, 0, 1, step, &sums[way], &digests[way], &words[way]);
+            sums[way] = sum;
+        }
     }
     HL_UNROLL
     for (int i = 0; i < 4 * HL_WAYS; i++)
@@ -173,21 +194,27 @@ static __attribute__((noinline, noclone)) void hash_by_vectors(const hl_table_wo
                                                                const hl_table_plan *plan,
                                                                const chunk *c, sink s)
 {
-    uint64_t ids[CHUNK / HL_LANES];
-    hl_table_row prepared[CHUNK / HL_LANES];
-    int64_t count = rows_of(work, c), row = 0, digest = c->digest;
+    uint64_t ids[ROWS];
+    hl_table_row prepared[ROWS];
+    const int64_t count = rows_of(work, c), width = work->digests;
     hl_table_read_rows(work, c->row, count, ids);
     hl_table_prepare_rows(work->block.key, group, ids, count, prepared);
 
-    for (int64_t first = 0; first < c->count; first += BATCH) {
+    const hl_table_row *row = prepared, *last = prepared + count - 1;
+    hl_lanes groups = lane_numbers() + (uint32_t)(group + c->digest);
+    for (int64_t first = 0, digest = c->digest; first < c->count; first += BATCH) {
         const hl_table_row *rows[HL_WAYS];
         hl_lanes words[HL_WAYS][16], digests[HL_WAYS][4];
-        HL_UNROLL
-        for (int way = 0; way < HL_WAYS; way++) {
-            rows[way] = &prepared[smaller(row, count - 1)];
-            words[way][HL_TABLE_GROUP] = lane_numbers() + (uint32_t)(group + digest);
-            digest = digest + HL_LANES < work->digests ? digest + HL_LANES : 0;
-            row += digest == 0;
+        HL_EACH_WAY (HL_WAYS) {
+            rows[way] = row;
+            words[way][HL_TABLE_GROUP] = groups;
+            groups += HL_LANES;
+            digest += HL_LANES;
+            if (digest == width) {
+                digest = 0;
+                groups = lane_numbers() + (uint32_t)group;
+                row += row < last;
+            }
         }
         digest_rows(plan, rows, words, digests);
         store_batch(digests, s, first);

@@ -72,10 +72,17 @@ void hl_table_prepare_rows(const uint32_t key[4], uint64_t group, const uint64_t
         memcpy(state, plan.state, sizeof state);
         hl_md5_steps(&plan.md5, HL_TABLE_LIVE, 1, HL_TABLE_ROW, HL_TABLE_GROUP, state, words);
         memcpy(prepared[i].state, state, sizeof state);
+
+        uint32_t *addends = prepared[i].addends, *s = state[0];
         HL_UNROLL
-        for (int step = HL_TABLE_GROUP; step < HL_MD5_STEPS; step++)
-            if (HL_TABLE_ROW_WORDS >> hl_md5_word(step) & 1)
-                prepared[i].addends[step] = plan.md5.addends[step] + words[0][hl_md5_word(step)];
+        for (int step = HL_TABLE_GROUP; step < HL_MD5_STEPS; step++) {
+            bool early = step < HL_TABLE_ROW_STEPS;
+            if (early || HL_TABLE_ROW_WORDS >> hl_md5_word(step) & 1)
+                addends[step] = hl_md5_prepare(&plan.md5, HL_TABLE_ROW_WORDS, step,
+                                               early ? s[-step & 3] : 0, words[0]);
+        }
+        addends[HL_TABLE_GROUP] =
+            hl_md5_mix(&plan.md5, HL_TABLE_GROUP, addends[HL_TABLE_GROUP], s[3], s[0], s[1]);
     }
 }
 

@@ -39,7 +39,7 @@ hl_truncation hl_table_truncate(int size, double mean, double std, double low, d
 /* ---- For operations that are built on a table's digests ---- */
 
 /* Digests: whole batches of every back end, which fit the first-level cache with their messages. */
-enum { HL_TABLE_CHUNK = 336 };
+enum { HL_TABLE_CHUNK = 384 };
 
 /* Message i is the key, rows[i] and groups[i]. There is room for a vector's store to run over. */
 typedef struct {
@@ -83,10 +83,16 @@ void hl_table_read_rows(const hl_table_work *work, int64_t first, int64_t count,
 /* The message's words that a row of the block fixes: the row's two, and the groups' high one. */
 enum { HL_TABLE_ROW_WORDS = 0xb0 };
 
-/* All that those words decide. */
+/* The steps before this one add to a word of the state that no group has yet changed. */
+enum { HL_TABLE_ROW_STEPS = 10 };
+
+/*
+ * All that those words decide. An addend is as much of a step's sum as the row fixes. It is set for
+ * the early steps that remain, and for the later ones that read a word of the row.
+ */
 typedef struct {
-    uint32_t state[4];    /* before the step that first reads the group */
-    uint32_t addends[64]; /* of the later steps that read one of them; the others are not set */
+    uint32_t state[4]; /* before the step that first reads the group */
+    uint32_t addends[64];
 } hl_table_row;
 
 /* Works in ordinary registers, which the vectors leave idle. `group` is any of the block's. */
