@@ -1,4 +1,4 @@
-"""Random tables on a real GPU, beside torch.rand and torch.randn. The targets are an H100's."""
+"""Tables and what is built on them, on a real GPU beside PyTorch. The targets are an H100's."""
 
 import torch
 from harness import gpu_rates, show
@@ -40,8 +40,34 @@ def compare(distribution, dtype):
     show(f"{title} against torch.{peer.__name__}", ratio, "x", at_least=target)
 
 
+def truncated_normal():
+    out, initializer = torch.empty(HEIGHT, WIDTH, device="cuda"), hl.init.TruncatedNormal()
+    calls = {
+        "ours": lambda: hl.torch.init_(out, initializer, name="w"),
+        "peer": lambda: torch.nn.init.trunc_normal_(out),
+    }
+    expected = hl.reference.init_truncated_normal("w", (1, WIDTH), 0, 1, -2, 2)
+    assert calls["ours"]()[0].cpu().numpy().tobytes() == expected.tobytes()
+    rates = gpu_rates(calls, COUNT, rounds=5)
+    show("float32 truncated normal", rates["ours"], "G/s")
+    show("float32 truncated normal against trunc_normal_", rates["ours"] / rates["peer"], "x")
+
+
+def permutation(n=2**26):
+    p = hl.Permutation(n, 0, "cuda")
+    assert p[n - 4 :].numpy().tolist() == hl.reference.permutation(n, 0, range(n - 4, n)).tolist()
+    # Ours includes an allocation by the driver and a wait, which PyTorch's cache spares the peer.
+    rates = gpu_rates(
+        {"ours": lambda: p[:], "peer": lambda: torch.randperm(n, device="cuda")}, n, rounds=5
+    )
+    show("a whole permutation", rates["ours"], "G/s")
+    show("a whole permutation against torch.randperm", rates["ours"] / rates["peer"], "x")
+
+
 if __name__ == "__main__":
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {COUNT:,} entries")
     for dtype in "float32", "float64":
         for distribution in PEERS:
             compare(distribution, dtype)
+    truncated_normal()
+    permutation()

@@ -91,6 +91,8 @@ def table(size, distribution, layout):
     """A block whose rows have a digest for each thread."""
     full = BLOCK * 16 // size
     count, step = {"packed": (full, 1), "dense": (full - 1, 1), "strided": (BLOCK, 4)}[layout]
+    if distribution == "truncated":  # whose one kernel takes consecutive columns too
+        count, step = full, 1
     parameter = struct.pack("16x3d4Q", 0, 1, 9, 0, 1, 0, step)
     parameter += struct.pack("3q2i", EACH, count, BLOCK, 0, 0)
     parameter += strided(0) + strided(OUT, (EACH * count, size))
@@ -139,9 +141,7 @@ def cases():
             yield name, table(size, distribution, "packed")
             yield f"{name}, odd width", table(size, distribution, "dense")
             yield f"{name}, every 4th column", table(size, distribution, "strided")
-        name = f"float{8 * size} truncated normal"
-        yield name, table(size, "truncated", "dense")
-        yield f"{name}, every 4th column", table(size, "truncated", "strided")
+        yield f"float{8 * size} truncated normal", table(size, "truncated", "strided")
     yield "a permutation's value", permutation()
     for dtype in REALS:
         yield f"{dtype} dropout", dropout(dtype, packed=True)

@@ -12,7 +12,7 @@ from uniform import bare_instructions
 
 HEIGHT, WIDTH = 4096, 1024
 COUNT = HEIGHT * WIDTH
-TARGETS = {"uniform": 3, "normal": 4}
+TARGETS = {"uniform": None, "normal": 4}  # against NumPy
 GENERATOR = np.random.default_rng()
 PEERS = {"uniform": GENERATOR.random, "normal": GENERATOR.standard_normal}
 
@@ -36,7 +36,7 @@ def against_numpy(distribution, dtype):
     judged = dtype == "float32" and "avx512" in calls
     if judged and distribution == "uniform":
         calls["limit"] = bare_instructions()
-    seconds = medians(calls, 15)
+    seconds = medians(calls, 31)
 
     show(f"{dtype} {distribution}, NumPy's {peer.__name__}", COUNT / seconds["numpy"] / 1e6, "M/s")
     for backend in hl.backends():
@@ -47,7 +47,9 @@ def against_numpy(distribution, dtype):
         # A digest of four entries needs 58 of the 63 steps that were timed.
         least = seconds["limit"] / LIMIT_DIGESTS * 58 / 63 * COUNT / 4
         show("  MD5's bare AVX-512 instructions, against NumPy", seconds["numpy"] / least, "x")
-        show("  avx512, as a share of that limit", 100 * least / seconds["avx512"], "%")
+        show(
+            "  avx512, as a share of that limit", 100 * least / seconds["avx512"], "%", at_least=85
+        )
 
 
 def shapes():

@@ -21,9 +21,11 @@ CALLS = """
             hl.UniformHash(dtype, device=DEVICE).backward(hl.UniformHash(dtype)([1.5, 2]))
             hl.RandomProjection(33, dtype=dtype, device=DEVICE)([[1, 2], [3, 4]])
             hl.Weights("w", (99, 65), dtype, hl.init.HeNormal(), device=DEVICE)
+            hl.Weights("w", (999,), dtype, hl.init.TruncatedNormal(), device=DEVICE)
             for distribution in "uniform", "normal":
                 table = hl.RandomTable(0, distribution, dtype, DEVICE)
                 table[:9, :1024], table[np.arange(999), 1:9:3], table[0, 0]
+        hl.Permutation(999, 0, DEVICE)[:], hl.Permutation(2**60, 0, DEVICE)[np.arange(999)]
         if DEVICE == "cuda":
             hl.ids.bucket(hl.DeviceArray(np.arange(9)), 10, salt=1)
         for ids in columns:

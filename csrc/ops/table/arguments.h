@@ -26,7 +26,7 @@ typedef enum { HL_UNIFORM, HL_NORMAL, HL_TRUNCATED } hl_distribution;
 
 /*
  * The kernels, as X(name, layout, distribution, the entries' type). Only initializers truncate, and
- * they run once, so they do without a packed kernel.
+ * they run once, so the most general layout serves them all.
  */
 #define HL_TABLE_FORMS(X)                                                                          \
     X(hl_table_packed_uniform32, HL_TABLE_PACKED, HL_UNIFORM, float)                               \
@@ -37,8 +37,6 @@ typedef enum { HL_UNIFORM, HL_NORMAL, HL_TRUNCATED } hl_distribution;
     X(hl_table_dense_uniform64, HL_TABLE_DENSE, HL_UNIFORM, double)                                \
     X(hl_table_dense_normal32, HL_TABLE_DENSE, HL_NORMAL, float)                                   \
     X(hl_table_dense_normal64, HL_TABLE_DENSE, HL_NORMAL, double)                                  \
-    X(hl_table_dense_truncated32, HL_TABLE_DENSE, HL_TRUNCATED, float)                             \
-    X(hl_table_dense_truncated64, HL_TABLE_DENSE, HL_TRUNCATED, double)                            \
     X(hl_table_strided_uniform32, HL_TABLE_STRIDED, HL_UNIFORM, float)                             \
     X(hl_table_strided_uniform64, HL_TABLE_STRIDED, HL_UNIFORM, double)                            \
     X(hl_table_strided_normal32, HL_TABLE_STRIDED, HL_NORMAL, float)                               \

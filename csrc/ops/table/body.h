@@ -36,9 +36,11 @@ HL_INLINE int64_t pick(const hl_table_work *work, int size, const chunk *c, char
     if (uses_every_word(block, size))
         return c->count * hl_table_width(size);
     if (block->columns == 1 || step % width == 0) { /* every digest gives the same one word */
+        char picked[8 * CHUNK]; /* apart from the digests, so that the loop is vectorised */
         from += block->first_column % width * size;
-        for (int64_t i = 0, count = c->count; i < count; i++)
-            memmove(to + i * size, from + 16 * i, size);
+        for (int64_t i = 0; i < c->count; i++)
+            memcpy(picked + i * size, from + 16 * i, size);
+        memcpy(to, picked, c->count * size);
         return c->count;
     }
     for (int64_t left = c->count, digest = c->digest; left > 0; digest = 0) {

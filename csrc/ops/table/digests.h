@@ -42,6 +42,18 @@ HL_INLINE int64_t rows_of(const hl_table_work *work, const chunk *c)
     return (c->digest + c->count - 1) / work->digests + 1;
 }
 
+/* The rows of the table that rows [first, first + count) of the block stand for. */
+HL_INLINE void read_rows(const hl_table_work *work, int64_t first, int64_t count, uint64_t *rows)
+{
+    if (work->has_ids) {
+        hl_table_read_ids(&work->ids, first, count, rows);
+        return;
+    }
+    uint64_t step = work->block.row_step, row = work->block.first_row + first * step;
+    for (int64_t i = 0; i < count; i++, row += step)
+        rows[i] = row;
+}
+
 HL_INLINE void store_as(int form, hl_lanes digests[][4], char *to)
 {
     HL_UNROLL
@@ -81,14 +93,14 @@ HL_INLINE void list_messages(const hl_table_work *work, int size, const chunk *c
                              hl_table_messages *list)
 {
     if (work->digests == 1) { /* the lanes run straight down the rows */
-        hl_table_read_rows(work, c->row, c->count, list->rows);
+        read_rows(work, c->row, c->count, list->rows);
         for (int64_t i = 0; i < c->count; i++)
             list->groups[i] = work->block.first_column / hl_table_width(size);
         return;
     }
     uint64_t rows[CHUNK], stride = hl_table_stride(size, work->block.column_step);
-    hl_table_read_rows(work, c->row, rows_of(work, c), rows);
-    hl_longs first_columns;
+    read_rows(work, c->row, rows_of(work, c), rows);
+    hl_longs first_columns = {0};
     for (int i = 0; i < LONGS; i++)
         first_columns[i] = work->block.first_column + i * stride;
 
@@ -197,7 +209,7 @@ static __attribute__((noinline, noclone)) void hash_by_vectors(const hl_table_wo
     uint64_t ids[ROWS];
     hl_table_row prepared[ROWS];
     const int64_t count = rows_of(work, c), width = work->digests;
-    hl_table_read_rows(work, c->row, count, ids);
+    read_rows(work, c->row, count, ids);
     hl_table_prepare_rows(work->block.key, group, ids, count, prepared);
 
     const hl_table_row *row = prepared, *last = prepared + count - 1;

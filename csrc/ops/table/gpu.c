@@ -41,9 +41,9 @@ hl_gpu_status hl_table_launch(hl_gpu_queue queue, const void *work, const hl_vie
                                    : block->truncation.count ? HL_TRUNCATED
                                                              : HL_NORMAL;
     hl_table_layout layout = HL_TABLE_STRIDED;
-    if (step == 1 && args.ids.ndim <= 1 && hl_view_is_dense(out)) {
+    if (step == 1 && args.ids.ndim <= 1 && hl_view_is_dense(out) && distribution != HL_TRUNCATED) {
         bool packed = hl_table_uses_every_word(size, first, step, block->columns) &&
-                      (uintptr_t)out->data % 16 == 0 && distribution != HL_TRUNCATED;
+                      (uintptr_t)out->data % 16 == 0;
         layout = packed ? HL_TABLE_PACKED : HL_TABLE_DENSE;
     }
     return hl_gpu_launch_waves(queue, kernels[layout][distribution][size / 8], &args,

@@ -48,17 +48,6 @@ void hl_table_read_ids(const hl_view *view, int64_t first, int64_t count, uint64
         widen(ids, count, 1, is_signed);
 }
 
-void hl_table_read_rows(const hl_table_work *work, int64_t first, int64_t count, uint64_t *rows)
-{
-    if (work->has_ids) {
-        hl_table_read_ids(&work->ids, first, count, rows);
-        return;
-    }
-    uint64_t step = work->block.row_step, row = work->block.first_row + first * step;
-    for (int64_t i = 0; i < count; i++, row += step)
-        rows[i] = row;
-}
-
 void hl_table_prepare_rows(const uint32_t key[4], uint64_t group, const uint64_t *rows,
                            int64_t count, hl_table_row *prepared)
 {

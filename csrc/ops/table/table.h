@@ -77,9 +77,6 @@ typedef struct {
 
 extern const hl_table_backend hl_table_avx512, hl_table_avx2, hl_table_portable;
 
-/* The rows of the table that rows [first, first + count) of the block stand for. */
-void hl_table_read_rows(const hl_table_work *work, int64_t first, int64_t count, uint64_t *rows);
-
 /* The message's words that a row of the block fixes: the row's two, and the groups' high one. */
 enum { HL_TABLE_ROW_WORDS = 0xb0 };
 
