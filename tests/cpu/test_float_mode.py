@@ -70,6 +70,9 @@ def test_weights_and_projections(mode, dtype, device):
         hl.init.Normal(0, tiny): reference.init_normal("w", shape, 0, tiny, dtype),
         hl.init.Uniform(-0.1, 0.7): reference.init_uniform("w", shape, -0.1, 0.7, dtype),
         hl.init.HeNormal(): reference.init_scaled("w", shape, "he", "normal", dtype=dtype),
+        hl.init.TruncatedNormal(0, tiny, 0, tiny): reference.init_truncated_normal(
+            "w", shape, 0, tiny, 0, tiny, dtype
+        ),
         hl.init.Constant(tiny): np.full(shape, tiny, dtype),
     }
     with float_mode(mode):
@@ -78,6 +81,13 @@ def test_weights_and_projections(mode, dtype, device):
     for weights, expected in zip(found, cases.values(), strict=True):
         assert_same_bits(hl._arrays.to_host(weights), expected)
     assert_same_bits(vectors, reference.random_projection(np.arange(3), dim, 0, dtype))
+
+
+def test_an_initializer_reads_subnormal_arguments_as_they_are():
+    std = np.float32(1e-40)
+    with float_mode("flush"):
+        uniform, normal = hl.init.Uniform(0, TINY), hl.init.Normal(0, std)
+    assert (uniform.high, normal.std) == (TINY, float(std))
 
 
 @pytest.mark.parametrize("tiny", [TINY, np.float32(1e-40)], ids=["float64", "float32"])

@@ -14,6 +14,7 @@ from hashlayer import _arrays, _core
 from hashlayer._arrays import Native
 from hashlayer._arrays.host import from_numbers
 from hashlayer._checks import check_choice, check_dtype, check_int, check_seed
+from hashlayer._messages import shorten, show
 from hashlayer.ids import md5
 
 SIDE = 2**64
@@ -59,10 +60,12 @@ def check_room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
 
 def _check_bounds(first: int, last: int, role: str) -> None:
     if role == "cols" and first < 0:
-        raise ValueError(f"cols must not be negative, as a table has no last column; got {first}")
+        raise ValueError(
+            f"cols must not be negative, as a table has no last column; got {show(first)}"
+        )
     if first < -SIDE // 2 or last >= SIDE:
         raise OverflowError(
-            f"{role} must fit int64 or uint64, but reach {last if last >= SIDE else first}"
+            f"{role} must fit int64 or uint64, but reach {show(last if last >= SIDE else first)}"
         )
 
 
@@ -78,9 +81,13 @@ def _span(index: Any, role: str, expected: str) -> tuple[range, tuple[int, ...]]
     step = 1 if index.step is None else check_int(index.step, "a slice's step")
     stop = check_int(index.stop, "a slice's stop")
     if step < 1:
-        raise ValueError(f"a slice's step must be positive, not {step}: reverse the result instead")
+        raise ValueError(
+            f"a slice's step must be positive, not {show(step)}: reverse the result instead"
+        )
     if stop < 0 <= start:
-        raise ValueError(f"a table has no end for the stop {stop} to count from: count from 0")
+        raise ValueError(
+            f"a table has no end for the stop {show(stop)} to count from: count from 0"
+        )
     span = range(start, stop, step)
     if span:
         _check_bounds(start, span[-1], role)
@@ -94,7 +101,7 @@ def check_ids(dtype: np.dtype[Any]) -> None:
         "f": "floats lose the last digits of large IDs, so keep them as integers throughout",
         "b": "for the rows of a mask, use np.flatnonzero(mask)",
     }.get(dtype.kind, "hashlayer.ids.md5_number() makes integers of other IDs")
-    raise TypeError(f"row IDs must be integers, not {dtype}: {advice}")
+    raise TypeError(f"row IDs must be integers, not {shorten(dtype)}: {advice}")
 
 
 def read_ids(ids: Any, role: str = "rows") -> Native:
@@ -172,7 +179,7 @@ class RandomTable:
         Each index is an int, or a slice that has a stop and a positive step. `rows` may also be an
         array of integer IDs of any shape, and the result then has that array's kind and place.
         Otherwise it is a NumPy array, or a DeviceArray from a GPU table. Negative rows wrap, as
-        two's complement.
+        two's complement. `out` must have the result's shape and dtype, and may have any strides.
         """
         return self._take(rows, cols, out, UNSCALED)
 

@@ -64,11 +64,13 @@ def _initial_values(
 class Weights:
     """A named tensor of float32 or float64, which `initializer` fills (with zeros by default).
 
-    The first values depend on `name`, `shape`, `dtype`, `initializer` and `seed` alone. `device` is
-    "cpu", "cuda" or "cuda:N".
+    The first values depend on `name`, `shape`, `dtype`, `initializer` (one from hashlayer.init) and
+    `seed` (a str or an int) alone. Weights of one name and seed draw the same random numbers, so
+    give each its own name. They live on `device`, which is "cpu", "cuda" or "cuda:N".
 
-    With a `grid`, creation is collective. Given a `layout` too, each rank computes and holds only
-    its shard, as in a DistArray; without one, each holds a replica.
+    With a `grid`, creation is collective, and `shape` is still the whole tensor's. Given a `layout`
+    too, "data_parallel" or "model_parallel", each rank computes and holds only its shard, as in a
+    DistArray. Without one, each holds a replica.
 
     Weights without a grid are equal if their names, devices and values' bits are; on a grid, where
     ranks could disagree, only if they are one object. Copies share nothing.

@@ -87,6 +87,7 @@ def test_a_permutation_survives(route):
         ("P[[-1, 2**63]]", IndexError, "positions must be from"),
         ("P.inverse(-1)", IndexError, "values must be from 0 to 49, not -1"),
         ("P[True]", TypeError, "positions must be integers, not bool"),
+        ("P[[True, 5]]", TypeError, "bool"),
         ("P[VALUES > 3]", TypeError, "np.flatnonzero"),
         ("P[1.0]", TypeError, "positions must be integers, not float64"),
         ("P.inverse([1.5])", TypeError, "values must be integers, not float64"),

@@ -1,6 +1,7 @@
 """RandomTable as an object: its indices, its errors, and its life."""
 
 import copy
+import hashlib
 import json
 import pickle
 import tracemalloc
@@ -216,3 +217,26 @@ def test_taking_makes_no_temporary_array():
         assert tracemalloc.get_traced_memory()[1] < 50_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("rows", "cols", "kind"),
+    [
+        (10**5000, 0, OverflowError),
+        (0, -(10**5000), ValueError),
+        (slice(0, -(10**5000)), 0, ValueError),
+        (slice(0, 1, -(10**5000)), 0, ValueError),
+        (np.zeros(1, [("\x1b" * 5000, "i4")]), 0, TypeError),
+    ],
+    ids=["row", "column", "stop", "step", "dtype"],
+)
+def test_a_huge_index_gets_a_short_message_that_names_it(rows, cols, kind):
+    with pytest.raises(kind, match=r"int of 16610 bits|must be integers") as caught:
+        TABLE[rows, cols]
+    assert len(str(caught.value)) < 400 and str(caught.value).isprintable()
+
+
+def test_keys_need_no_md5_from_hashlib(monkeypatch):
+    monkeypatch.delattr(hashlib, "md5")  # a FIPS build refuses it
+    assert hl.RandomTable(0)[0, 0] == 0.8064203858375549
+    assert hl.Permutation(10)[:4].tolist() == [0, 3, 5, 6]

@@ -15,6 +15,7 @@ from support import assert_same_bits, load_vectors
 from support.tables import DTYPES, RANDOM
 
 each_dtype = pytest.mark.parametrize("dtype", DTYPES)
+NAMES = vars(init) | {"math": math, "np": np}
 EXAMPLES = [
     *RANDOM,
     init.Constant(1.5),
@@ -39,7 +40,7 @@ def values(initializer, shape, dtype="float32", name="w", seed=0):
 
 @pytest.mark.parametrize("case", load_vectors("initializers.json")["rows"])
 def test_weights_and_the_reference_match_the_vectors(case):
-    initializer, dtype = eval(case["initializer"], vars(init)), case["dtype"]
+    initializer, dtype = eval(case["initializer"], NAMES), case["dtype"]
     expected = np.array(case["values"], dtype).reshape(3, 2, 2)
     assert_same_bits(values(initializer, (3, 2, 2), dtype, "fc1", 5), expected)
     if initializer in RANDOM:
@@ -184,6 +185,8 @@ def test_a_bad_numpy_file_is_refused(tmp_path):
         ("TruncatedNormal(0, 1, 6, 7)", ValueError, "float32 normal .* no value from 6.0 to 7.0"),
         ("TruncatedNormal(0, 1, 0, 1e-9)", ValueError, "has no value from"),
         ("TruncatedNormal(3, 0)", ValueError, "has no value from"),
+        ("HeNormal(gain=1)", TypeError, r"^HeNormal\.__init__\(\) got an unexpected keyword"),
+        ("GlorotUniform(1, 2, 3)", TypeError, r"^GlorotUniform\.__init__"),
         ("HeNormal(0)", ValueError, "fan_in must be from 1"),
         ("GlorotNormal(fan_out=2.0)", TypeError, "fan_out must be an int"),
         ("HeNormal", TypeError, r"call it, as in HeNormal\(\)"),
@@ -194,7 +197,7 @@ def test_a_bad_numpy_file_is_refused(tmp_path):
 )
 def test_a_bad_initializer_is_refused(source, kind, message):
     with pytest.raises(kind, match=message):
-        values(eval(source, vars(init)), 2)
+        values(eval(source, NAMES), 2)
 
 
 def through_json(initializer):
