@@ -1,6 +1,5 @@
-import sys
-
 from hashlayer._cli import main
+from hashlayer._cli.stopping import leave
 
 if __name__ == "__main__":
-    sys.exit(main())
+    leave(main())

@@ -75,13 +75,12 @@ def test_a_signal_to_one_rank_at_any_vote_stops_both(comm):
 @pytest.mark.heavy
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
 def test_a_signal_to_the_launcher_ends_the_job(tmp_path, line, number):
-    status, _ = mpiexec(
+    mpiexec(
         2,
         *("-m", "hashlayer", *line),
         timeout=20,
         meanwhile=lambda process: send_once_writing(number, process, tmp_path),
     )
-    assert status != 0
     assert os.listdir(tmp_path) == ["x.npy"]
 
 

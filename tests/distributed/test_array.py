@@ -231,6 +231,11 @@ def scatter_foreign(comm, library):
     whole = y.gather(root=None)
     assert all(isinstance(x, Kind) for x in (a.local, y.local, whole, layer.backward(y).local))
     assert_identical(np.asarray(whole), hl.reference.uniform_hash(X))
+    block, total = y.to_blocks(), grid.sum(whole)
+    joined = hl.DistArray.from_blocks(block, grid, MODEL).local
+    assert all(isinstance(x, Kind) for x in (block, total, joined))
+    assert_identical(np.asarray(joined), np.asarray(y.local))
+    assert_identical(np.asarray(total), 2 * hl.reference.uniform_hash(X))
     with shared_folder(comm) as folder:
         a.save(folder / "x.npy")
         assert_identical(np.load(folder / "x.npy"), X)

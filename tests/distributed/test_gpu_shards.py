@@ -97,6 +97,15 @@ def check_every_move(comm):
 
 
 @three.test
+def test_blocks_and_sums_stay_on_the_gpu(comm):
+    grid, own = hl.Grid(comm, 3), np.array_split(X, 3)[comm.rank]
+    a = hl.DistArray.from_blocks(hl.DeviceArray(own), grid, MODEL)
+    assert_on_gpu(a, X, grid, MODEL)
+    assert_identical(a.to_blocks().numpy(), own)
+    assert grid.sum(hl.DeviceArray(np.arange(4) + comm.rank)).numpy().tolist() == [3, 6, 9, 12]
+
+
+@three.test
 def test_shards_are_staged_through_the_host(comm):
     check_every_move(comm)
 

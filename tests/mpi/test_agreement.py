@@ -148,7 +148,9 @@ def every_collective(comm, folder):
     on_rank_0(comm, np.save, folder / "f.npy", np.asfortranarray(np.ones((5, 4))))
     summing, projection = Summing(layout=MODEL), hl.RandomProjection(3, layout=MODEL)
     vectors = projection(ids)
-    counter, timer = hl.Counter(comm), hl.Timer(comm)
+    counter, timer = hl.Counter(comm), hl.Timer(comm, trace=True)
+    with timer("step"):
+        pass
     counter.add(f"only{comm.rank}", 1, "gather")
 
     def weights(initializer, layout=DATA):
@@ -175,6 +177,7 @@ def every_collective(comm, folder):
         "Weights.gather": items["a"].gather,
         "save": lambda: hl.save(folder / "c.npz", items),
         "load": lambda: hl.load(folder / "c.npz", grid=grid, layout="saved"),
+        "save_trace": lambda: timer.save_trace(folder / "trace.json"),
         "aggregate": lambda: counter.aggregate(1),
         "aggregate_and_print": lambda: timer.aggregate_and_print(hl.JsonPrinter(io.StringIO())),
     }

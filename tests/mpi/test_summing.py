@@ -6,7 +6,6 @@ import warnings
 from unittest import mock
 
 import numpy as np
-import pytest
 
 import hashlayer as hl
 from hashlayer._mpi import channel
@@ -64,7 +63,7 @@ def test_a_bad_array_on_one_rank_raises_on_all(comm):
         (ValueError, "dtype must be the same", np.ones(4, int)),
         (TypeError, "without a mask", np.ma.array(good)),
         (TypeError, "not NoneType", None),
-        (TypeError, "not bool", good > 0),
+        (TypeError, "not bools", good > 0),
     ]:
         with raises_from(1, kind, words):
             grid.sum(bad if comm.rank == 1 else good)
@@ -75,9 +74,3 @@ def test_one_process_gets_a_copy():
     total = hl.Grid("self").sum(x)
     assert_identical(total, x)
     assert not np.shares_memory(total, x)
-
-
-@pytest.mark.gpu
-def test_an_array_on_a_gpu_gives_one_there():
-    total = hl.Grid("self").sum(hl.DeviceArray(np.arange(3.0)))
-    assert (total.device, total.numpy().tolist()) == ("cuda:0", [0, 1, 2])

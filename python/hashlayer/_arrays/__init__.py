@@ -20,6 +20,7 @@ from hashlayer._arrays.kind import DType, Kind, Native, Shape
 from hashlayer._arrays.libraries import loaded
 from hashlayer._arrays.protocols import Producer
 from hashlayer._checks import gpu_ordinal
+from hashlayer._messages import shorten
 
 __all__ = ["Native", "apply", "borrow", "borrow_out", "empty", "loaded", "to_host"]
 
@@ -67,6 +68,18 @@ def borrow(x: object, bfloat16: bool = False) -> Native:
     source = _kind_of(type(x)).borrow(x)  # type: ignore[arg-type]
     if source.dtype is _core.BFLOAT16 and not bfloat16:
         raise TypeError(_NO_BFLOAT16)
+    return source
+
+
+def borrow_numbers(x: object, name: str) -> Native:
+    """The memory of the argument `name`, whose entries are to be sent to other ranks."""
+    if x is None or isinstance(x, np.ma.MaskedArray):
+        raise TypeError(f"{name} must be an array without a mask, not {type(x).__name__}")
+    source = borrow(x)
+    if source.dtype.kind not in "biufc":
+        raise TypeError(
+            f"{name} must hold integers, floats or other numbers, not {shorten(source.dtype)}"
+        )
     return source
 
 

@@ -2,11 +2,12 @@
 
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from hashlayer._mpi import Group
 
@@ -25,6 +26,15 @@ def handling_signals(handler: Any) -> Iterator[None]:
         for number in _SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, handler))
         yield
+
+
+def leave(status: int) -> NoReturn:
+    """Ends the process. After a signal it skips MPI_Finalize, which would wait for the launcher."""
+    if status == INTERRUPTED:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
 
 
 def _abort(group: Group, unfinished: list[str], status: int) -> None:

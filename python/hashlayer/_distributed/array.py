@@ -75,7 +75,7 @@ class DistArray:
             device = _core.device_name(device)
             values.update(call="scatter", root=root, layout=layout, height=grid.height)
             if root in (None, group.rank):
-                source = shards.borrow(x, "x")
+                source = _arrays.borrow_numbers(x, "x")
                 facts = source.shape, source.dtype, shards.library_of(x), device_kind(source.device)
             if root is None:
                 values.update(shape=facts[0], dtype=facts[1])
@@ -101,7 +101,7 @@ class DistArray:
         """
         group = group_of(grid)
         with group.agreement() as values:
-            block, layout = shards.borrow(local, "local"), check_layout(layout)
+            block, layout = _arrays.borrow_numbers(local, "local"), check_layout(layout)
             if not block.ndim:
                 raise ValueError("local must have an axis of samples: reshape it to (1,)")
             values.update(call="from_blocks", layout=layout, height=grid.height, dtype=block.dtype)

@@ -11,27 +11,15 @@ import numpy as np
 from hashlayer import _arrays, _core, _mpi
 from hashlayer._distributed.exchange import Exchange
 from hashlayer._distributed.placement import Patch, Placement
-from hashlayer._messages import shorten, show
+from hashlayer._messages import show
 
 # For each adapter, the module whose from_dlpack() makes its kind of array.
 _LIBRARIES = {"pytorch": "torch", "cupy": "cupy", "jax": "jax.numpy"}
 
 
-def borrow(x: object, name: str) -> _arrays.Native:
-    """The memory of an array that can be distributed."""
-    if x is None or isinstance(x, np.ma.MaskedArray):
-        raise TypeError(f"{name} must be an array without a mask, not {type(x).__name__}")
-    native = _arrays.borrow(x)
-    if native.dtype.kind not in "biufc":
-        raise TypeError(
-            f"{name} must hold integers, floats or other numbers, not {shorten(native.dtype)}"
-        )
-    return native
-
-
 def borrow_shard(local: object, placement: Placement, name: str) -> _arrays.Native:
-    """The same for an array that must be this rank's shard."""
-    native = borrow(local, name)
+    """The memory of an array that must be this rank's shard."""
+    native = _arrays.borrow_numbers(local, name)
     if native.shape != placement.local_shape:
         rows, columns = (f"{patch.start}::{patch.step}" for patch in placement.patch)
         raise ValueError(

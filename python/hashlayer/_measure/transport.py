@@ -9,16 +9,6 @@ from hashlayer import _core
 from hashlayer._mpi import Group, channel
 
 
-def broadcast(group: Group, message: bytes, root: int) -> bytes | bytearray:
-    """Returns the root's `message` on every rank."""
-    return group.broadcast(message, root)
-
-
-def maximize(group: Group, numbers: bytearray) -> None:
-    """Replaces each int64 with its maximum across ranks."""
-    group.maximize(numbers)
-
-
 def combine(group: Group, summaries: bytearray, root: int | None) -> None:
     """Replaces the root's summaries with those of all ranks together."""
     if group.size == 1:

@@ -11,20 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashlayer import _arrays, _core
-from hashlayer._messages import shorten
 from hashlayer._mpi import channel
 from hashlayer._mpi.groups import Group
-
-
-def _borrow(array: object) -> _arrays.Native:
-    if array is None or isinstance(array, np.ma.MaskedArray):
-        raise TypeError(f"sum takes an array without a mask, not {type(array).__name__}")
-    source = _arrays.borrow(array)
-    if source.dtype.kind not in "iufc":
-        raise TypeError(
-            f"sum takes integers, floats or complex numbers, not {shorten(source.dtype)}"
-        )
-    return source
 
 
 def _add(group: Group, own: NDArray[Any], total: NDArray[Any]) -> None:
@@ -54,7 +42,9 @@ def _add(group: Group, own: NDArray[Any], total: NDArray[Any]) -> None:
 def add_across(group: Group, array: Any) -> Any:
     """Grid.sum. Collective."""
     with group.agreement() as values:
-        source, kind = _borrow(array), _arrays.kind_of(array)
+        source, kind = _arrays.borrow_numbers(array, "array"), _arrays.kind_of(array)
+        if source.dtype == bool:
+            raise TypeError("array must hold numbers, not bools: to count them, cast it to int")
         dtype = source.dtype.newbyteorder("=")
         values.update(call="Grid.sum", shape=source.shape, dtype=dtype)
         result, target = kind.empty(array, source, source.shape, dtype)
