@@ -197,6 +197,7 @@ def test_a_fault_at_any_step_of_any_collective_raises_on_all():
 
 def aggregate_with_little_memory(comm):
     counter, outcomes = hl.Counter(comm), []
+    counter.aggregate()  # a rank that cannot import the package's modules never joins the call
     for i in range(120_000):
         counter.add(f"name{i}", i, "gather")
     before = resource.getrlimit(resource.RLIMIT_AS)

@@ -84,15 +84,15 @@ def _check_out(layer: Layer, x: DistArray, out: object, placement: Placement) ->
 def _forward_shard(layer: Layer, x: DistArray, result: Placement, out: Any) -> DistArray:
     """Brings each rank all features of the samples that it holds in `result`, as a matrix."""
     wanted = [(samples, x._placement.whole[1]) for samples, _ in result.patches]
-    patch = wanted[result.group.rank]
-    given = Argument(Placement(x.shape, x.grid, result.layout), patch, tuple(map(len, patch)))
-    arguments = x._move(given.shape, wanted), result.patch[1], out
+    matrix = x._move(tuple(map(len, wanted[result.group.rank])), wanted)
+    given = Argument(Placement(x.shape, x.grid, result.layout), has_all_features=True)
+    arguments = matrix, result.patch[1], out
     return _run_hook(layer, "forward_shard", given, arguments, result, out)
 
 
 def _forward_local(layer: Layer, x: DistArray, result: Placement, out: Any) -> DistArray:
     source = _placed(x, result, result.layout)
-    given = Argument.shard(source._placement)
+    given = Argument(source._placement)
     return _run_hook(layer, "forward_local", given, (source.local, out), result, out)
 
 
@@ -143,7 +143,7 @@ def backward(layer: Layer, grad: DistArray, dims: Shape) -> DistArray:
         values.update(call="backward", **_describe(layer, grad, result))
         values["the layer's own placement"] = own.describe()
         source = _placed(grad, own, own.layout)
-        given = Argument.shard(source._placement)
+        given = Argument(source._placement)
         gradient = _run_hook(layer, "backward_local", given, (source.local,), own, None)
         return _placed(gradient, result, result.layout)
 

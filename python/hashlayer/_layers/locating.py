@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hashlayer import _arrays
 from hashlayer._arrays.kind import Shape
-from hashlayer._distributed.placement import Patch, Placement, slices
+from hashlayer._distributed.placement import Placement, slices
 from hashlayer._mpi.grid import Grid
 
 
@@ -21,17 +21,11 @@ class Location:
     index: tuple[slice, slice]
 
 
-@dataclass(frozen=True)
-class Argument:
-    """What a hook is given: the entries `patch` of the array `of`, in the shape `shape`."""
+class Argument(NamedTuple):
+    """What a hook is given: this rank's shard `of` an array, or a matrix of its whole samples."""
 
     of: Placement
-    patch: Patch
-    shape: Shape
-
-    @classmethod
-    def shard(cls, of: Placement) -> "Argument":
-        return cls(of, of.patch, of.local_shape)
+    has_all_features: bool = False
 
 
 # It is not kept on the layer, so that a layer which a hook calls on its shard finds it too.
@@ -50,13 +44,16 @@ def locate(x: object) -> Location:
     shape, given = _arrays.borrow(x).shape, _ARGUMENT.get()
     if given is None:
         return Location(Grid("self"), shape, Placement(shape).index)
-    assert given.of.grid is not None
-    if shape == given.shape:
-        return Location(given.of.grid, given.of.shape, slices(given.patch))
-    if given.of.layout == "data_parallel" and shape[:1] == given.shape[:1]:
-        patch = given.patch[0], range(math.prod(shape[1:]))
-        return Location(given.of.grid, (given.of.shape[0], *shape[1:]), slices(patch))
+    of = given.of
+    assert of.grid is not None
+    samples, features = of.patch[0], (of.whole if given.has_all_features else of.patch)[1]
+    expected = (len(samples), len(features)) if given.has_all_features else of.local_shape
+    if shape == expected:
+        return Location(of.grid, of.shape, slices((samples, features)))
+    if of.layout == "data_parallel" and shape[:1] == expected[:1]:
+        features = range(math.prod(shape[1:]))
+        return Location(of.grid, (of.shape[0], *shape[1:]), slices((samples, features)))
     raise ValueError(
-        f"locate takes the shard that the hook was given, of shape {given.shape}, "
+        f"locate takes the shard that the hook was given, of shape {expected}, "
         f"not an array of shape {shape}"
     )

@@ -97,11 +97,11 @@ class Merged:
     def entry(self, node: int) -> Entry:
         start, end = self._starts[node] * _SUMMARY.size, self._starts[node + 1] * _SUMMARY.size
         count, vote, details = _PLAN.unpack_from(self._plans, node * _PLAN.size)
+        # A copy, since Python 3.11 can crash on collecting an unfinished iterator over a view.
+        records = _SUMMARY.iter_unpack(bytes(self._summaries[start:end]))
         summaries = [
             Summary(n, least, most, s1 << 64 | s0, q2 << 128 | q1 << 64 | q0, argmin, argmax)
-            for s0, s1, q0, q1, least, most, q2, n, argmin, argmax in _SUMMARY.iter_unpack(
-                self._summaries[start:end]
-            )
+            for s0, s1, q0, q1, least, most, q2, n, argmin, argmax in records
         ]
         if not summaries:
             return Entry((), (), [], None, None, None)

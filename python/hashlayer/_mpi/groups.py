@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import sys
 from array import array
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
+from hashlayer._arrays import loaded
 from hashlayer._checks import check_int
 from hashlayer._messages import shorten, show
 from hashlayer._mpi import agreement, mpi_channel
@@ -160,11 +160,6 @@ def _check_launcher(needs_mpi: bool) -> None:
             )
 
 
-def _is_a(comm: object, module: str, name: str) -> bool:
-    """A module that is not loaded has no instances, so this imports nothing and starts no MPI."""
-    return isinstance(comm, getattr(sys.modules.get(module), name, ()))
-
-
 def resolve(comm: Any, *, needs_mpi: bool = False) -> Group:
     """Checks `comm` and returns its group. Local: it sends nothing.
 
@@ -176,11 +171,11 @@ def resolve(comm: Any, *, needs_mpi: bool = False) -> Group:
         if group.size == 1:
             _check_launcher(needs_mpi)
         return group
-    if _is_a(comm, "mpi4py.MPI", "Comm"):
+    if isinstance(comm, loaded("mpi4py.MPI", "Comm")):
         return Group(comm, mpi_channel.channel_of(comm))
     if isinstance(comm, str) and comm == "self":
         return Group("self")
-    if _is_a(comm, "torch.distributed", "ProcessGroup") and not needs_mpi:
+    if isinstance(comm, loaded("torch.distributed", "ProcessGroup")) and not needs_mpi:
         from hashlayer._mpi import torch_channel
 
         return Group(comm, torch_channel.channel_of(comm))
