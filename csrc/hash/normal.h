@@ -1,6 +1,6 @@
 /*
  * From an entry u = k / 2^b of a uniform table to the normal quantile of p = (k + 1/2) / 2^b.
- * docs/tables.md states the routine, and stored numbers depend on its every rounding: change no
+ * docs/numbers.md states the routine, and stored numbers depend on its every rounding: change no
  * coefficient, regroup no operation, and let no compiler fuse a multiply with an add.
  *
  * With q = p - 1/2, the quantile over q is a smooth function of w = 1/2 - log2(4p(1 - p)), which

@@ -23,7 +23,7 @@ void hl_permutation_resize(hl_permutation *p, uint64_t n);
 
 /*
  * A long request on the CPU looks its shifts up instead of hashing for each. Returns how many
- * entries it needs for that, which never take more than 5 MB, or 0 if hashing is as fast.
+ * entries it needs for that, which never take more than 5 MiB, or 0 if hashing is as fast.
  */
 int64_t hl_permutation_room(const hl_permutation *p, int64_t count);
 

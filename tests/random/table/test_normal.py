@@ -111,7 +111,7 @@ def test_the_routine_is_the_one_first_released(dtype, digest):
 
 @pytest.mark.parametrize("dtype", BITS)
 def test_the_routine_in_the_docs_gives_the_same_bits(dtype):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tables.md").read_text("utf-8"), re.S)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/numbers.md").read_text("utf-8"), re.S)
     page = {"np": np}
     exec(next(block for block in blocks if "def normal(" in block), page)
     k = sample_of_k(dtype, 2**14)
