@@ -1,11 +1,28 @@
 # tests/run --all. Each stage is a function; two run at a time, the longest first.
 
-STAGES=(sanitizers project heavy newest_python lint suite other_mpi oldest_numpy)
+STAGES=(sanitizers project heavy databases newest_python lint suite other_mpi oldest_numpy trino mysql)
 QUICK=(-m "not heavy and not mpi" --ignore=tests/project --ignore=tests/ids/test_{arrow,pandas}.py)
 
 stage_suite() { run_pytest -m "not heavy"; }
 
-stage_heavy() { run_pytest --heavy -m heavy --ignore=tests/project; }
+stage_heavy() { run_pytest --heavy -m heavy --ignore=tests/{project,sql}; }
+
+stage_databases() { run_pytest --heavy -m heavy tests/sql -k "not (test_engines and (trino or mysql))"; }
+
+# test_engine_from_conda ENGINE runs the cases that all engines share on conda-forge's ENGINE-server.
+test_engine_from_conda() {
+    if ! has micromamba; then
+        echo "skipped: micromamba, which fetches $1, is not installed"
+        return
+    fi
+    [[ -d $WORK/$1 ]] || micromamba create -qyp "$WORK/$1" -c conda-forge "$1-server"
+    export "${1^^}_PREFIX=$WORK/$1"
+    run_pytest --heavy tests/sql/test_engines.py -k "$1"
+}
+
+stage_trino() { pip install -q trino; test_engine_from_conda trino; }
+
+stage_mysql() { test_engine_from_conda mysql; }
 
 # Packages, notebooks, fuzzers, aarch64 and the stubs.
 stage_project() {
@@ -94,7 +111,8 @@ for stage in "${STAGES[@]}"; do
 done
 STAGES=("${chosen[@]}")
 
-packages=(git openmpi-bin mpich postgresql clang clang-format clang-tidy libclang-rt-dev qemu-user)
+packages=(git openmpi-bin mpich clang clang-format clang-tidy libclang-rt-dev qemu-user)
+packages+=(postgresql mariadb-server-core default-jre-headless)
 if [[ $(uname -m) == x86_64 ]]; then packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross); fi
 apt_install "${packages[@]}" || echo "going on with the programs that this machine has"
 prepare
