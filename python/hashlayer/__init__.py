@@ -21,7 +21,7 @@ from hashlayer._core import (
 __version__ = "0.1.0"
 
 # Imported on first use, so that `import hashlayer` costs next to nothing.
-_SUBMODULES = ("cuda", "ids", "init", "lbann", "reference", "sql", "torch")
+_SUBMODULES = ("cuda", "ids", "init", "lbann", "reference", "sklearn", "sql", "torch")
 _HOMES = {
     "_checkpoint": ("CheckpointError", "load", "save"),
     "_runtime.config": ("show_config",),
@@ -35,7 +35,7 @@ _HOMES = {
     "_random.weights": ("Weights", "WeightsTypeError"),
 }
 
-# Without lbann and torch, which need extras.
+# Without lbann, sklearn and torch, which need extras.
 __all__ = [
     "Backprop",
     "CheckpointError",
@@ -80,6 +80,7 @@ __all__ = [
 if _typing.TYPE_CHECKING:
     from hashlayer import cuda, ids, init, reference, sql
     from hashlayer import lbann as lbann
+    from hashlayer import sklearn as sklearn
     from hashlayer import torch as torch
     from hashlayer._checkpoint import CheckpointError, load, save
     from hashlayer._distributed import DistArray, Grid

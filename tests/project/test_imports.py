@@ -20,7 +20,7 @@ FLOORS = [
     "init",
     "_random",
     "_layers",
-    "_checkpoint lbann torch",
+    "_checkpoint lbann sklearn torch",
     "_callbacks _config _layer _registry _weights",
     "__init__",
     "_cli",

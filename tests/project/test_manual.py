@@ -59,7 +59,7 @@ def public(owner, prefix):
 
 def everything_public():
     found = dict(public(hl, "hl"))
-    for name in ("lbann", "torch"):  # not in __all__, since they need extras
+    for name in ("lbann", "sklearn", "torch"):  # not in __all__, since they need extras
         found |= public(getattr(hl, name), f"hl.{name}")
     return found
 
