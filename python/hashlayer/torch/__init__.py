@@ -8,6 +8,7 @@ from hashlayer.torch._initializing import initializing
 from hashlayer.torch._projection import RandomProjection
 from hashlayer.torch._rand import rand, randn
 from hashlayer.torch._sampler import BatchSampler
+from hashlayer.torch._training import training_step
 from hashlayer.torch._uniform import UniformHash, uniform_hash
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "initializing",
     "rand",
     "randn",
+    "training_step",
     "uniform_hash",
 ]
