@@ -18,10 +18,11 @@ CALLS = 200_000
 
 def nanoseconds(statements, names):
     """Median nanoseconds for each statement, less the loop that gives it a `name`."""
-    scope = {"objects": (hl.Counter(), defaultdict(int), hl.Timer(), names * (CALLS // len(names)))}
+    recorders = hl.Counter(), defaultdict(int), hl.Timer(), hl.Timer(trace=True)
+    scope = {"objects": (*recorders, names * (CALLS // len(names)))}
     timers = {
         statement: timeit.Timer(
-            f"for name in names: {statement}", "c, d, t, names = objects", globals=scope
+            f"for name in names: {statement}", "c, d, t, r, names = objects", globals=scope
         )
         for statement in (*statements, "pass")
     }
@@ -41,8 +42,10 @@ def recording():
         show(f"{what}: d[name] += 1", peer, "ns")
         show(f"{what}: add(name) / that", add / peer, at_most=1)
         show(f"{what}: add(name, 7) / that", add_value / peer, at_most=1)
-    pair, block = nanoseconds(["t.start(name); t.stop()", "\n with t(name): pass"], ["step"])
+    statements = ["t.start(name); t.stop()", "r.start(name); r.stop()", "\n with t(name): pass"]
+    pair, traced, block = nanoseconds(statements, ["step"])
     show("timer: start and stop", pair, "ns")
+    show("timer: start and stop, with trace=True", traced, "ns")
     show("timer: with block", block, "ns")
 
 
@@ -60,6 +63,10 @@ def gather_and_merge(comm, counts):
 def aggregate_and_look_up(counter):
     """The first reading of a report builds its index of names."""
     return (report := counter.aggregate()) and report["counter0"].stats
+
+
+def aggregate_and_format(counter):
+    return (report := counter.aggregate()) and str(report)
 
 
 def time_aggregate(comm, names, rounds, ours=hl.Counter.aggregate):
@@ -85,6 +92,7 @@ def aggregating(comm):
         10: time_aggregate(comm, names(10), 101),
         "same": time_aggregate(comm, names(10**4), 101),
         "and one look-up": time_aggregate(comm, names(10**4), 51, aggregate_and_look_up),
+        "table": time_aggregate(comm, names(10**4), 9, aggregate_and_format),
         "reversed on rank 1": time_aggregate(comm, names(10**4)[:: -1 if comm.rank else 1], 51),
         "one more on rank 1": time_aggregate(comm, names(10**4 + comm.rank), 51),
         10**5: time_aggregate(comm, names(10**5), 11),
@@ -103,6 +111,8 @@ def main():
     show("10,000 names on 2 ranks: speed-up of the first call", peer_first / our_first, "x")
     for case in ("and one look-up", "reversed on rank 1", "one more on rank 1"):
         show(f"10,000 names, {case}: speed-up", times[case][1] / times[case][0], "x")
+    show("10,000 names: aggregate and one look-up", times["and one look-up"][0] * 1e3, "ms")
+    show("10,000 names: aggregate and str", times["table"][0] * 1e3, "ms")
     show("10 names on 2 ranks: aggregate", times[10][0] * 1e6, "us")
     for count in (10**5, 10**6):
         show(f"{count:,} names on 2 ranks: aggregate", times[count][0] * 1e3, "ms")

@@ -8,7 +8,8 @@ import pytest
 
 import hashlayer as hl
 from support import VECTORS, load_vectors
-from support.measure import alone, counted, file_size_limit, printed, replay
+from support.distributed import file_size_limit
+from support.measure import alone, counted, printed, replay
 from support.mpi import run_ranks
 
 SCENARIOS = load_vectors("kamping_counter.json")

@@ -4,7 +4,7 @@ import re
 
 import hashlayer as hl
 from hashlayer._measure.merged import pack
-from support.measure import alone, counted, report_of
+from support.measure import alone, counted, printed, report_of
 
 MS = 10**6
 
@@ -86,6 +86,16 @@ def test_a_forgotten_stop_in_a_loop_gives_lines_of_bounded_length():
         lines = str(table).splitlines()
         assert max(map(len, lines)) < 120
         assert lines[-1].split()[:3] == ["(level", "3000)", "step"]
+    assert max(map(len, printed(hl.JsonPrinter, report).splitlines())) < 200
+
+
+def test_columns_line_up_after_wide_letters_and_accents():
+    lines = str(alone(counted(**{"辺の数": 1, "cafe\u0301": 2}))).splitlines()
+    assert lines[1:] == [
+        "-" * 16 + "  ---",
+        "辺の数" + " " * 14 + "1",
+        "cafe\u0301" + " " * 16 + "2",
+    ]
 
 
 def test_one_long_name_does_not_widen_every_row():

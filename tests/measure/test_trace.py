@@ -14,7 +14,8 @@ import pytest
 import hashlayer as hl
 from hashlayer import _core
 from hashlayer._measure import trace
-from support.measure import alone, file_size_limit
+from support.distributed import file_size_limit
+from support.measure import alone
 from support.mpi import Ranks
 
 three = Ranks(3)

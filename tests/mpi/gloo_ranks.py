@@ -71,6 +71,17 @@ def check_a_timer_synchronizes_and_prints_on_rank_0(world):
     )
 
 
+def check_a_timer_counts_calls_and_saves_every_ranks_trace(world):
+    timer = hl.Timer(world, trace=True)
+    for _ in range(1 + world.rank()):
+        timer("step", append=True)(list)()
+    assert timer.aggregate(None)["step"].calls == SIZE
+    path = Path(sys.argv[1], "trace.json")
+    timer.save_trace(path)
+    events = json.loads(path.read_bytes())["traceEvents"]
+    assert sorted(event["pid"] for event in events if event["ph"] == "X") == [0, 1, 1, 2, 2, 2]
+
+
 def check_a_mistake_on_one_rank_raises_on_all(world):
     counter, timer = hl.Counter(world), hl.Timer(world)
     for wrong, kind, words in [

@@ -1,8 +1,6 @@
 """Counters stated in plain Python, to compare with, and helpers for their tests."""
 
-import contextlib
 import io
-import resource
 import statistics
 from fractions import Fraction
 
@@ -44,17 +42,6 @@ def counted(**values):
     for name, value in values.items():
         counter.add(name, value)
     return counter
-
-
-@contextlib.contextmanager
-def file_size_limit(size):
-    """Makes the system refuse to write past `size` bytes of a file, as a full disk would."""
-    old = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, old[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, old)
 
 
 def report_of(names, timed):

@@ -25,10 +25,14 @@ def to_pandas(report: Node) -> pd.DataFrame:
     of_name = ["imbalance", "top_rank", *["calls"] * report._timed]
     rows = []
     for path, node in report._dotted():
-        stats, shared = node.stats, {column: getattr(node, column) for column in of_name}
-        for item, count in enumerate(node.counts):
+        entry = node._entry()
+        stats = node._stats(entry)
+        shared: dict[str, float | None] = {"calls": entry.calls.max if entry.calls else None}
+        if entry.total:
+            shared |= {"imbalance": entry.total.imbalance, "top_rank": entry.total.argmax}
+        for item, summary in enumerate(entry.items):
             cells = {mode: values[item] for mode, values in stats.items()}
-            rows.append({"name": path, "item": item, "count": count, **cells, **shared})
+            rows.append({"name": path, "item": item, "count": summary.ranks, **cells, **shared})
     columns = {
         key: pd.Series([row[key] for row in rows], dtype=dtype)
         for key, dtype in (("name", "str"), ("item", "int64"), ("count", "int64"))

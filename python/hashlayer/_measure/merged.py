@@ -94,15 +94,17 @@ class Merged:
             raise ValueError(_MALFORMED)
         return records
 
+    def _summary(self, index: int) -> Summary:
+        # Not iter_unpack: CPython 3.11 crashes if it collects that iterator and a memoryview
+        # in one cycle, as it may when an exception's traceback holds them.
+        s0, s1, q0, q1, least, most, q2, ranks, argmin, argmax = _SUMMARY.unpack_from(
+            self._summaries, index * _SUMMARY.size
+        )
+        return Summary(ranks, least, most, s1 << 64 | s0, q2 << 128 | q1 << 64 | q0, argmin, argmax)
+
     def entry(self, node: int) -> Entry:
-        start, end = self._starts[node] * _SUMMARY.size, self._starts[node + 1] * _SUMMARY.size
+        summaries = list(map(self._summary, range(self._starts[node], self._starts[node + 1])))
         count, vote, details = _PLAN.unpack_from(self._plans, node * _PLAN.size)
-        # A copy, since Python 3.11 can crash on collecting an unfinished iterator over a view.
-        records = _SUMMARY.iter_unpack(bytes(self._summaries[start:end]))
-        summaries = [
-            Summary(n, least, most, s1 << 64 | s0, q2 << 128 | q1 << 64 | q0, argmin, argmax)
-            for s0, s1, q0, q1, least, most, q2, n, argmin, argmax in records
-        ]
         if not summaries:
             return Entry((), (), [], None, None, None)
         calls = _known(summaries.pop()) if self._timed else None

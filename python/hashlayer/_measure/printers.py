@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     _File: TypeAlias = SupportsWrite[str] | str | os.PathLike[str] | None
 
+_DEEPEST_INDENT = 64  # or the text of a deep timer would grow with the square of its depth
+
 
 class Printer(Protocol):
     """What `aggregate_and_print` takes."""
@@ -89,7 +91,7 @@ class JsonPrinter(_FilePrinter):
         for depth, node in nodes:
             while len(closers) > depth:
                 parts.append(closers.pop())
-            indent = "  " * (depth + 2)
+            indent = "  " * (min(depth, _DEEPEST_INDENT) + 2)
             key = node.name + "_" if re.fullmatch("statistics_*", node.name) else node.name
             stats = _members(
                 f'{indent}    "{mode}": {_values(values, node._timed)}'

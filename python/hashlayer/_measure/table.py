@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
+from unicodedata import combining, east_asian_width
 
 from hashlayer._messages import shorten
 
@@ -70,8 +71,17 @@ class Table(NamedTuple):
         return "\n".join(lines)
 
 
+def _width(text: str) -> int:
+    """The columns that a terminal gives to the text: two for a CJK letter, none for an accent."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(c) in ("W", "F")) for c in text if not combining(c))
+
+
 def _padded(head: str, cells: list[str], *, left: bool) -> list[str]:
     """A column's head, a rule and its cells, all of one width but for those that are too wide."""
-    width = max(length for length in {len(head), *map(len, cells)} if length <= _WIDEST_COLUMN)
-    pad = str.ljust if left else str.rjust
-    return [pad(cell, width) for cell in (head, "-" * width, *cells)]
+    width = max(each for each in {len(head), *map(_width, cells)} if each <= _WIDEST_COLUMN)
+    lines = head, "-" * width, *cells
+    if left:
+        return [line + " " * (width - _width(line)) for line in lines]
+    return [line.rjust(width) for line in lines]
