@@ -63,7 +63,7 @@ class HashKFold(BaseCrossValidator):  # type: ignore[misc]
         if folds.ndim != 1:
             raise ValueError(
                 f"groups must have one ID for each row, not the shape {folds.shape}. For an ID of "
-                "several columns, call split(X, groups=hl.ids.key(users, days)), and pass that as cv"
+                "several columns, use cv=folds.split(X, groups=hl.ids.key(users, days))"
             )
         check_consistent_length(X, y, folds)
         if empty := self.n_splits - len(np.unique(folds)):
