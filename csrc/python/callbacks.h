@@ -7,7 +7,7 @@
 #define HL_CALLBACKS(X) \
     X(default_threads) X(own_gpu) \
     X(share_memory) X(to_device) X(uniform_hash) X(zeros_like) X(optional_id_types) \
-    X(forward) X(backward) X(first_fields) X(check_field) X(check_dims) \
+    X(forward) X(backward) X(first_fields) X(check_field) X(check_dims) X(read_dtype) \
     X(backprop_requirements) X(copy_layer) X(locate) \
     X(describe_layer) X(reduce_layer) X(layer_config) X(layer_type) X(layer_type_name) \
     X(resolve_group) X(aggregate) X(aggregate_and_print) X(synchronize) X(save_trace) X(timed)

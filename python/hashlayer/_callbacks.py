@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from hashlayer import _arrays
 from hashlayer._checks import check_dims as _check_dims
+from hashlayer._checks import read_dtype as _read_dtype
 from hashlayer._layers import base, calls, registry
 from hashlayer._runtime import node
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from hashlayer._arrays import Native
     from hashlayer._core import Counter, DeviceArray, Layer, Timer, TimerScope
     from hashlayer._mpi import Comm
@@ -30,6 +33,7 @@ zeros_like: Callable[[object], object] = _arrays.zeros_like
 forward: Callable[[Layer, object, object], object] = calls.forward
 backward: Callable[[Layer, object], object] = calls.backward
 check_dims: Callable[[object], tuple[int, ...]] = _check_dims
+read_dtype: Callable[[Any], np.dtype[Any]] = _read_dtype
 first_fields: Callable[[Any, str, str, object], tuple[object, ...]] = base.first_fields
 check_field: Callable[[object, str], object] = base.check_field
 backprop_requirements: Callable[[Layer], base.Backprop] = base.backprop_requirements

@@ -108,9 +108,14 @@ static PyObject *backward(hl_layer *self, PyObject *args, PyObject *kwargs)
 
 static PyObject *check_dtype(hl_layer *self, PyObject *given)
 {
-    PyArray_Descr *dtype;
-    if (hl_layer_check(self) < 0 || !PyArray_DescrConverter(given, &dtype))
+    if (hl_layer_check(self) < 0)
         return NULL;
+    PyObject *read = PyArray_DescrCheck(given)
+                         ? Py_NewRef(given)
+                         : hl_py_call(hl_layer_state(self), hl_callback_read_dtype, "(O)", given);
+    if (!read)
+        return NULL;
+    PyArray_Descr *dtype = (PyArray_Descr *)read;
     int bits = 8 * self->itemsize;
     bool fits = dtype->kind == 'f' && 8 * PyDataType_ELSIZE(dtype) == bits;
     if (!fits) {

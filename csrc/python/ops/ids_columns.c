@@ -57,7 +57,7 @@ static int describe_dtype(const hl_py_array *array, hl_id_form form, hl_column *
         column->ticks_per_day = hl_py_ticks_per_day(about->meta);
         if (column->ticks_per_day == 1 || (column->ticks_per_day && form == HL_AS_DATES))
             return 0;
-        PyErr_Format(PyExc_TypeError,
+        hl_py_refuse(PyExc_TypeError,
                      column->ticks_per_day
                          ? "IDs cannot be %S, since " HL_NO_TIMESTAMPS
                          : "IDs cannot be %S, which counts neither days nor a plain part of one: "
@@ -183,7 +183,7 @@ static int refuse_shapes(const source *sources, const source *a, const source *b
     PyObject *first = hl_py_tuple(a->shape, a->ndim);
     PyObject *second = first ? hl_py_tuple(b->shape, b->ndim) : NULL;
     if (second)
-        PyErr_Format(PyExc_ValueError,
+        hl_py_refuse(PyExc_ValueError,
                      "the columns of a key must have one length, but part %zd has shape %R and "
                      "part %zd has shape %R",
                      a - sources, first, b - sources, second);

@@ -120,7 +120,7 @@ def apply(
             raise TypeError("the input is a masked array, so out must be one too, to keep the mask")
         target = borrow_out(out, bfloat16)
         if dtype is not None and dtype != target.dtype and dtype != target.dtype.newbyteorder():
-            raise TypeError(f"out must have dtype {dtype}, not {target.dtype}")
+            raise TypeError(f"out must have dtype {dtype}, not {shorten(target.dtype)}")
         if shape is not None and target.shape != shape:
             raise ValueError(f"out must have shape {shape}, not {target.shape}")
         fill(*sources, target)

@@ -11,6 +11,7 @@ import numpy as np
 from hashlayer import _core
 from hashlayer._arrays import containers, libraries
 from hashlayer._arrays.kind import Kind, Native, refuse_out
+from hashlayer._messages import shorten
 
 _LEGACY_STREAM = 1
 _GPU_DEVICE_TYPES = (2, 13)  # CUDA and CUDA managed
@@ -40,7 +41,7 @@ def from_interface(
         (address, read_only), shape = interface["data"], tuple(interface["shape"])
         dtype, strides = np.dtype(interface["typestr"]), interface.get("strides")
     except KeyError as error:
-        raise ValueError(f"the array's __cuda_array_interface__ lacks {error}") from None
+        raise ValueError(f"the array's __cuda_array_interface__ lacks {shorten(error)}") from None
     strides = None if strides is None else tuple(strides)
     stream = interface.get("stream") or _LEGACY_STREAM
     return _core.borrow(

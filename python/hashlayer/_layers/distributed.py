@@ -17,6 +17,7 @@ from hashlayer._distributed.placement import Placement
 from hashlayer._layers import hooks
 from hashlayer._layers.comparing import spell
 from hashlayer._layers.locating import Argument, call_hook
+from hashlayer._messages import show
 
 
 def _owner(layer: Layer, hook: str) -> type:
@@ -74,7 +75,7 @@ def _check_out(layer: Layer, x: DistArray, out: object, placement: Placement) ->
     if out._placement != placement:
         raise ValueError(
             f"out must be {placement.layout} with shape {placement.shape}, on the input's grid, "
-            f"not {out!r}"
+            f"not {show(out)}"
         )
     if out.dtype.name != layer.dtype.name:
         raise TypeError(f"out must have dtype {layer.dtype}, not {out.dtype}")

@@ -167,7 +167,7 @@ def create_layer(
     device = kind if device is None else device_name(device)
     if device_kind(device) != kind:
         raise ValueError(
-            f"device={device!r} does not agree with {show(type_name)}: use another form"
+            f"device={show(device)} does not agree with {show(type_name)}: use another form"
         )
     if clash := {"dtype", "layout"} & config.keys():
         raise TypeError(

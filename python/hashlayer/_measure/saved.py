@@ -183,7 +183,7 @@ def _decode(data: bytes) -> tuple[Merged, bool]:
 def load(path: _io.Path) -> tuple[Merged, bool]:
     """A file's messages, and whether they are a timer's."""
     name = os.fsdecode(path)
-    with open(name, "rb") as file:
+    with _io.naming(name), open(name, "rb") as file:
         data = file.read()
     try:
         return _decode(data)

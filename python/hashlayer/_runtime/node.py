@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from hashlayer._messages import show
+
 # Where launchers put a process's rank on its node, and the number of ranks there. A launcher
 # inherits the variables of the one that started it, so the innermost comes first.
 _LAUNCHERS = {
@@ -56,7 +58,7 @@ def default_threads(most: int, root: Path = Path("/")) -> int:
     """HASHLAYER_NUM_THREADS, or else this rank's share of the CPUs that its launcher may use."""
     if asked := os.environ.get("HASHLAYER_NUM_THREADS", "").strip():
         if not (asked.isdecimal() and 1 <= int(asked) <= most):
-            raise ValueError(f"HASHLAYER_NUM_THREADS must be from 1 to {most}, not {asked!r}")
+            raise ValueError(f"HASHLAYER_NUM_THREADS must be from 1 to {most}, not {show(asked)}")
         return int(asked)
 
     own = os.sched_getaffinity(0)

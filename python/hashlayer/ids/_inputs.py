@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hashlayer import _arrays, _core
 from hashlayer._arrays import libraries
-from hashlayer._messages import show
+from hashlayer._messages import shorten, show
 from hashlayer.ids import _columns, _frames, _keys, _rules
 from hashlayer.ids._keys import AS_THEY_ARE, Part
 from hashlayer.ids._rules import Rule
@@ -26,7 +26,8 @@ def _from_tensor(ids: Any, rule: Rule) -> Any:
     def plan(source: _arrays.Native) -> tuple[tuple[int, ...], np.dtype[Any]]:
         if source.dtype.kind not in "iu":
             raise TypeError(
-                f"a tensor of IDs must hold integers, not {source.dtype}: load them as such"
+                f"a tensor of IDs must hold integers, not {shorten(source.dtype)}: "
+                "load them as such"
             )
         like = _columns.hash_nothing(rule)
         return (*source.shape, *like.shape[1:]), like.dtype

@@ -6,6 +6,7 @@ from typing import Any, final
 import numpy as np
 
 from hashlayer._arrays.libraries import loaded, unwrap
+from hashlayer._messages import show
 
 AS_THEY_ARE, AS_DATES, AS_UUIDS = range(3)  # hl_id_form in csrc/ops/ids/part.h
 _NAMES = {AS_DATES: "as_date", AS_UUIDS: "as_uuid"}
@@ -70,5 +71,5 @@ def read_as(form: int, column: Any) -> Lazy:
     if not isinstance(column, Lazy):
         return Lazy((unwrap(column), form))
     if [own for _, own in column.parts] != [form]:
-        raise TypeError(f"{_NAMES[form]}() takes a column, not {column!r}")
+        raise TypeError(f"{_NAMES[form]}() takes a column, not {show(column)}")
     return column

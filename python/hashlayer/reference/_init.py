@@ -98,10 +98,10 @@ def init_scaled(
     fan_out = math.prod(shape[:1]) * math.prod(shape[2:]) if fan_out is None else fan_out
     variances = {"glorot": 2 / (fan_in + fan_out), "he": 2 / fan_in, "lecun": 1 / fan_in}
     if rule not in variances:
-        raise ValueError(f"rule must be 'glorot', 'he' or 'lecun', not {rule!r}")
+        raise ValueError(f"rule must be 'glorot', 'he' or 'lecun', not {rule!r:.200}")
     if distribution == "normal":
         return init_normal(name, shape, 0, math.sqrt(variances[rule]), dtype, seed=seed)
     if distribution == "uniform":
         a = math.sqrt(3 * variances[rule])
         return init_uniform(name, shape, -a, a, dtype, seed=seed)
-    raise ValueError(f"distribution must be 'uniform' or 'normal', not {distribution!r}")
+    raise ValueError(f"distribution must be 'uniform' or 'normal', not {distribution!r:.200}")

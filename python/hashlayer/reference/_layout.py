@@ -25,4 +25,4 @@ def shard(
     if layout == "model_parallel":
         matrix = x.reshape(len(x), math.prod(x.shape[1:]))
         return matrix[rank // height :: ranks // height, rank % height :: height]
-    raise ValueError(f"layout must be 'data_parallel' or 'model_parallel', not {layout!r}")
+    raise ValueError(f"layout must be 'data_parallel' or 'model_parallel', not {layout!r:.200}")

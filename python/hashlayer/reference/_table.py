@@ -90,7 +90,7 @@ def table(
 ) -> NDArray[Any]:
     """The matrix of a `RandomTable`'s entries in the given rows and columns."""
     if distribution not in ("uniform", "normal"):
-        raise ValueError(f"distribution must be 'uniform' or 'normal', not {distribution!r}")
+        raise ValueError(f"distribution must be 'uniform' or 'normal', not {distribution!r:.200}")
     name = dtype_name(dtype)
     size, b = np.dtype(name).itemsize, BITS[name]
     key = f"{distribution}:{name}:{seed}"

@@ -19,7 +19,7 @@ def uniform_hash(x: ArrayLike, *, clamp: bool = True) -> NDArray[Any]:
     """hashlayer.uniform_hash, as an ndarray. With clamp=False it can reach 1.0, as LBANN's does."""
     array = np.asarray(x)
     if array.dtype.kind != "f" or array.itemsize not in (4, 8):
-        raise TypeError(f"uniform_hash takes float32 or float64, not {array.dtype}")
+        raise TypeError(f"uniform_hash takes float32 or float64, not {array.dtype!s:.200}")
     size, dtype = array.itemsize, array.dtype.newbyteorder("=")
     data = array.astype(dtype.newbyteorder("<")).tobytes()
     bits = 24 if size == 4 else 53

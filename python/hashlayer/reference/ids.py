@@ -87,7 +87,7 @@ def _uuid(id: Any) -> UUID:
     if isinstance(id, bytes | bytearray) and len(id) == 16:
         return UUID(bytes=bytes(id))
     if not re.fullmatch(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text(id).lower()):
-        raise ValueError(f"{id!r} is not a UUID")
+        raise ValueError(f"{id!r:.200} is not a UUID")
     return UUID(text(id).decode())
 
 
@@ -126,7 +126,7 @@ def _each_n(
     ids: Any, function: str, salt: str | int, result: Callable[[int], Any], dtype: DTypeLike
 ) -> Any:
     if b":" in text(salt):
-        raise ValueError(f"salt must not contain ':', but it is {salt!r}")
+        raise ValueError(f"salt must not contain ':', but it is {salt!r:.200}")
     prefix = text(function) + b":" + text(salt) + b":"
     return _each(ids, prefix, lambda digest: result(int(digest.hex()[:13], 16)), dtype)
 

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from hashlayer._messages import show
+
 # Coordinates along one axis, as the (start, stop) of each run of consecutive ones. They rise, and
 # no run is empty or touches the next. Unlike ranges, pairs can hold torch.compile's symbolic sizes.
 Runs = list[tuple[int, int]]
@@ -74,7 +76,7 @@ def coordinates(tensor: Any, local: Any) -> list[Runs]:
             continue
         if placement.is_partial() or not hasattr(placement, "dim"):
             raise ValueError(
-                f"a DTensor's placements must be Shard or Replicate, not {placement!r}: "
+                f"a DTensor's placements must be Shard or Replicate, not {show(placement)}: "
                 "redistribute it to those"
             )
         cuts[placement.dim].append(_Cut(mesh.size(i), at, getattr(placement, "split_factor", 1)))
