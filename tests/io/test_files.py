@@ -96,6 +96,9 @@ def test_extended_attributes_are_kept(old):
         pytest.skip(f"this file system has no extended attributes: {error}")
     replace(old)
     assert os.getxattr(old, "user.project") == b"atlas"
+    with mock.patch("os.setxattr", side_effect=OSError(errno.E2BIG, "too long")):
+        replace(old)
+    assert old.read_bytes() == b"new"
 
 
 def test_a_stream_that_appends_to_a_file_is_not_replaced(old):

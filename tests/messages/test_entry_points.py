@@ -58,6 +58,9 @@ def sql():
     yield call(hl.sql.sample, "id", 0.5, **common)
     yield call(hl.sql.split, "id", [0.5, 0.5], labels=["a", "b"], **common)
     yield call(hl.sql.bucket, "id", 10, **common)
+    yield call(hl.sql.key, "user", "day")
+    yield call(hl.sql.uniform, hl.sql.key("user", "day"), **common)
+    yield call(hl.sql.self_test, "duckdb")
 
 
 def tables_and_weights():

@@ -11,6 +11,9 @@ from hashlayer._mpi import ALONE, Group
 
 _NOT_ALLOWED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
+# The user's own and the access control lists. Others, such as Lustre's, describe the old contents.
+_INHERITED_ATTRIBUTES = ("user.", "system.")
+
 
 def _check_replaceable(name: str) -> os.stat_result | None:
     """The status of the old file, or None if there is none."""
@@ -61,19 +64,22 @@ def _if_allowed() -> Iterator[None]:
 
 
 def _inherit(descriptor: int, target: str, old: os.stat_result) -> None:
-    """Gives the new file the old one's group, owner, extended attributes and permissions."""
-    with _if_allowed():
+    """Gives the new file the old one's group, owner, extended attributes and permissions.
+
+    Only the permissions are worth failing for. The rest can be refused in many ways, as by a quota.
+    """
+    with suppress(OSError):
         os.fchown(descriptor, -1, old.st_gid)
-    with _if_allowed(), suppress(FileNotFoundError):
-        for attribute in os.listxattr(target):  # an access control list is one
-            with _if_allowed():
+    with suppress(OSError):
+        for attribute in os.listxattr(target):
+            if attribute.startswith(_INHERITED_ATTRIBUTES):
                 os.setxattr(descriptor, attribute, os.getxattr(target, attribute))
     mode = stat.S_IMODE(old.st_mode)
     if os.fstat(descriptor).st_gid != old.st_gid:  # the new group gets no more than anyone had
         mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     with _if_allowed():
         os.fchmod(descriptor, mode)
-    with _if_allowed():
+    with suppress(OSError):
         os.fchown(descriptor, old.st_uid, -1)
 
 
