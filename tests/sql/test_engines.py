@@ -162,6 +162,18 @@ def test_a_key_of_every_type_is_missing_if_a_part_is(database):
     database.check(ids, id_types, SALTED[-2:], column=hl.sql.key(*"abcde"))
 
 
+def test_an_id_may_be_a_constant(database):
+    """A planner then evaluates what it can of every arm of a CASE."""
+    values = {"bigint": 7, "double precision": 8.0, "text": "a", "date": DATES[0], "blob": b"\xff"}
+    columns = [
+        f"{database.value(*typed)} AS {name}"
+        for name, typed in zip("abcde", values.items(), strict=True)
+    ]
+    id_types = ["integer", "integer", "text", "date", "bytes"]
+    where = {"column": hl.sql.key(*"abcde"), "table": f"(SELECT 0 AS i, {', '.join(columns)}) AS t"}
+    database.check([reference.key(*values.values())], id_types, BUCKET, **where)
+
+
 def test_names_salts_and_labels_stay_text(database):
     name, text = AWKWARD.replace("\n", "\n."), AWKWARD + "${spark.master} 💰"
     calls = [("split", ([0.4, 0.3, 0.3],), {"salt": text, "labels": [text, "", "a"]})]

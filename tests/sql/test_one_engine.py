@@ -40,6 +40,14 @@ def test_another_id_type_still_serves_where_the_text_is_the_same(
     database.check([id, None], id_type)
 
 
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
+def test_a_prepared_statement_can_take_the_id(connect, engine):
+    database = connect(engine)
+    bucket = hl.sql.bucket("id", 1000, salt="v1", id_type="text", dialect=engine)
+    database.run(f"PREPARE one AS SELECT {bucket} FROM (SELECT $1::text AS id) AS t")
+    assert database.run("EXECUTE one('K204')") == [(330,)]
+
+
 def test_postgresql_can_index_the_expression_for_integers(connect):
     database = connect("postgresql")
     database.fill(id=("bigint", range(100)))

@@ -97,7 +97,7 @@ class Database:
         """Makes table t from a (type, values) for each column. Its column i counts the rows."""
         types, values = zip(*columns.values(), strict=True)
         rows = ", ".join(
-            f"({i}, {', '.join(starmap(self._value, zip(types, row, strict=True)))})"
+            f"({i}, {', '.join(starmap(self.value, zip(types, row, strict=True)))})"
             for i, row in enumerate(zip(*values, strict=True))
         )
         names, types = ["i", *map(self._name, columns)], ["integer", *map(self._type, types)]
@@ -134,7 +134,7 @@ class Database:
             + quote
         )
 
-    def _value(self, column_type, value):
+    def value(self, column_type, value):
         if value is None:
             sql = "NULL"
         elif isinstance(value, bytes):

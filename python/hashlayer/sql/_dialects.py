@@ -2,7 +2,8 @@
 
 `_COMMON` says what is hashed, and a dialect fills in or replaces some of its forms. The form of an
 ID type is the arms of a CASE. A value that no arm takes fails the query, so a column of the wrong
-type is never hashed as some other text. Engines settle the conditions on types while planning.
+type is never hashed as some other text. Where an engine's own checks are as strict, the form is a
+plain expression instead.
 
 No form holds a % or a brace, which drivers and `spark.sql` would take for placeholders.
 """
@@ -41,18 +42,17 @@ _COMMON = {
     "is_date": "{iso} LIKE '____-__-__' AND {iso} NOT LIKE '0000-__-__'",
     "is_uuid": "{string} LIKE '________-____-____-____-____________' AND {matches}(lower({string}),"
     " '^[0-9a-f]+-[0-9a-f]+-[0-9a-f]+-[0-9a-f]+-[0-9a-f]+$')",
+    "floats": "WHEN {is_float} THEN CASE WHEN {is_exact} AND {double} = floor({double}) "
+    "THEN {float_digits} WHEN NOT {is_nan} THEN {not_integer} END",
     # The ID types
     "text": "WHEN {is_text} THEN {string} {date}",
-    "integer": "WHEN {is_integer} THEN {string} WHEN {is_float} THEN CASE "
-    "WHEN {is_exact} AND {double} = floor({double}) THEN {float_digits} "
-    "WHEN NOT {is_nan} THEN {fail} END WHEN {is_whole} THEN {digits}",
+    "integer": "WHEN {is_integer} THEN {string} {floats} WHEN {is_whole} THEN {digits}",
     "uuid": "WHEN {is_uuid} THEN lower({string})",
     "date": "WHEN {is_date} THEN {iso}",
-    "bytes": "WHEN {matches}({type}, '^({bytes_types})$') THEN {blob}",
-    "blob": "{string}",
-    # A failure shows a {complaint} and the value. "no_bytes" is one of the type of bytes.
+    "bytes": "WHEN {matches}({type}, '^({bytes_types})$') THEN {string}",
+    # A failure shows a {complaint} and the value.
     "fail": "error({complaint} || {string})",
-    "no_bytes": "{fail}",
+    **{f"not_{id_type}": "{fail}" for id_type in ("text", "integer", "uuid", "date", "bytes")},
     # These are of a {value}.
     "to_text": "CAST({value} AS {VARCHAR})",
     "to_bytes": "{value}",
@@ -103,28 +103,28 @@ _POSTGRESQL = {
     # Types from 16384 on are enums and extensions, such as citext.
     "is_text": "({type} IN ('text', 'varchar', 'bpchar', 'name', 'uuid', 'int8', 'int4', 'int2', "
     "'oid', 'macaddr', 'macaddr8') OR {type}::oid >= 16384)",
-    "is_integer": "false",
     "is_float": "ascii((CASE WHEN false THEN {column} ELSE ' -0' END)::text) = ascii('-')",
     "is_nan": "{double} = 'NaN'",
     "is_exact": "(abs({double}) < 16777216 OR abs({double}) < 9007199254740992 "
     "AND abs({column}::numeric::float8 - {double}) < abs({double}) * 1e-14)",
-    "integer": "WHEN {is_float} THEN CASE WHEN {is_exact} AND {double} = floor({double}) "
-    "THEN {float_digits} WHEN NOT {is_nan} THEN {fail} END "
-    "WHEN scale(trim_scale({column}::numeric)) = 0 THEN trim_scale({column}::numeric)::text "
-    "WHEN {column}::numeric = 'NaN' THEN NULL",
+    "integer": "{floats} WHEN scale(trim_scale({column}::numeric)) = 0 "
+    "THEN trim_scale({column}::numeric)::text WHEN {column}::numeric = 'NaN' THEN NULL",
     "text": "WHEN {is_text} THEN {string} WHEN ({type} = 'numeric'::regtype "
     "OR {type} IN ('float4', 'float8') AND current_setting('extra_float_digits')::int > 0) "
     "AND {string} ~ '^(0|-?[1-9][0-9]*)$' THEN {string} {date}",
-    "uuid": "WHEN true THEN {column}::uuid::text",
+    "uuid": "{column}::uuid::text",
     "iso": "btrim(to_json({column})::text, '\"')",  # whatever DateStyle says
     "bytes": "WHEN {type} = 'bytea'::regtype THEN {column}::bytea "
     "WHEN {is_text} THEN convert_to({string}, 'UTF8')",
-    "fail": "({complaint} || {string})::int::text",
-    "no_bytes": "convert_to({fail}, 'UTF8')",
+    # For a constant ID the planner would evaluate an immutable failure early, unless the conditions
+    # before it are immutable too. concat is not immutable.
+    "fail": "concat({complaint}, {string})::int::text",
+    "not_integer": "({complaint} || {string})::int::text",
+    "not_bytes": "convert_to({fail}, 'UTF8')",
     "to_bytes": "convert_to({value}, 'UTF8')",
     "escape_bytes": "decode(replace(replace(encode({value}, 'escape'), '~', '~0'), '/', '~1'), "
     "'escape')",
-    "from_unicode": "{to_bytes}",  # ASCII is alike in every encoding, and this is not immutable
+    "from_unicode": "{to_bytes}",  # ASCII is alike in every encoding, so it needs no conversion
     "from_hex": "decode({value}, 'hex')",
     "n": "('x' || substr(md5({message}), 1, 13))::bit(52)::bigint",
     "split": "((ARRAY[{labels}])[width_bucket({n}, ARRAY[{starts}]::bigint[])])",
@@ -175,7 +175,6 @@ _MYSQL = {
     "string": "CONVERT({column} USING utf8mb4)",
     "double": "({column} + 0e0)",
     "is_text": "CHARSET({column}) <> 'binary'",
-    "is_integer": "false",
     "is_float": "COERCIBILITY({column}) > 4 AND {column} * 0 + 1 + 0.00000000000000000001 = 1",
     "is_nan": "ISNULL({column})",
     "printed": "CONCAT({string})",  # which, unlike CONVERT, never hands on the number itself
@@ -185,6 +184,7 @@ _MYSQL = {
     "float_digits": "CAST({double} AS SIGNED)",
     "is_whole": "{looks_whole} AND length({string}) < 66",
     "digits": "CAST({printed} AS DECIMAL(65, 0))",
+    "integer": "{floats} WHEN {is_whole} THEN {digits}",
     "bytes": "WHEN CHARSET({column}) = 'binary' AND COERCIBILITY({column}) < 5 THEN {column}",
     "fail": "~0 + LENGTH(CONCAT({complaint}, {column}))",
     "to_text": "CONVERT({value} USING utf8mb4)",
@@ -202,9 +202,8 @@ _TRINO = {
     "float32_type": "real",
     "float64_type": "double",
     "is_nan": "is_nan({double})",
-    "bytes": "WHEN true THEN {column}",
+    "bytes": "{column}",
     "fail": "CAST(fail({complaint} || {string}) AS VARCHAR)",
-    "no_bytes": "CAST(NULL AS VARBINARY)",
     "to_bytes": "to_utf8({value})",
     "escape_bytes": "from_hex(replace(replace(replace(regexp_replace(to_hex({value}), '..', '$0 '),"
     " '7E ', '7E30'), '2F ', '7E31'), ' ', ''))",
@@ -226,8 +225,7 @@ _BIGQUERY = {
     "float32_type": "FLOAT32",
     "float64_type": "FLOAT64",
     "is_nan": "IS_NAN({double})",
-    "bytes": "WHEN true THEN {column}",
-    "no_bytes": "CAST(NULL AS BYTES)",
+    "bytes": "{column}",
     "to_bytes": "CAST({value} AS BYTES)",
     "escape_bytes": "replace(replace({value}, b'~', b'~0'), b'/', b'~1')",
     "from_hex": "FROM_HEX({value})",
@@ -246,7 +244,7 @@ _SNOWFLAKE = {
     "date": "WHEN {type} = 'DATE' THEN TO_VARCHAR(TO_DATE({column}), 'YYYY-MM-DD')",
     "bytes": "WHEN {matches}({type}, 'BINARY.*') THEN {column}",
     "fail": "TO_VARCHAR(TO_NUMBER({complaint} || {string}))",
-    "no_bytes": "TO_BINARY({fail}, 'UTF-8')",
+    "not_bytes": "TO_BINARY({fail}, 'UTF-8')",
     "to_bytes": "TO_BINARY({value}, 'UTF-8')",
     "escape_bytes": "TO_BINARY(replace(replace(replace(REGEXP_REPLACE(HEX_ENCODE({value}), '(..)', "
     "'\\\\1 '), '7E ', '7E30'), '2F ', '7E31'), ' ', ''), 'HEX')",

@@ -155,9 +155,9 @@ class Writer:
         """What is hashed for a column: bytes for that ID type, and otherwise text."""
         values = {"column": column, "complaint": f"'{_COMPLAINTS[id_type]}'"}
         arms = self.form(id_type, **values)
-        if arms.startswith("WHEN true THEN "):  # the engine's own cast or check of types is strict
-            return arms.removeprefix("WHEN true THEN ")
-        fail = self.form("no_bytes" if id_type == "bytes" else "fail", **values)
+        if not arms.startswith("WHEN "):
+            return arms
+        fail = self.form(f"not_{id_type}", **values)
         return f"(CASE {arms} WHEN {column} IS NOT NULL THEN {fail} END)"
 
     def _message(self, prefix: str, parts: list[tuple[str, str]]) -> str:
@@ -167,7 +167,7 @@ class Writer:
             value = self._id(column, id_type)
             if len(parts) > 1 and id_type in ("text", "bytes"):  # no other holds a ~ or a /
                 value = self.form(f"escape_{id_type}", value=value)
-            before = self.literal("/" if i else prefix, "the salt of")
+            before = self.literal("/" if i else prefix, "the salted prefix")
             if "bytes" in id_types:
                 before = self.form("to_bytes", value=before)
                 value = value if id_type == "bytes" else self.form("to_bytes", value=value)
