@@ -183,6 +183,12 @@ static int is_midnight(PyObject *id)
     return equal;
 }
 
+static int add_date_text(hl_py_texts *texts, hl_date_text text)
+{
+    memcpy(texts->spare, &text, sizeof text);
+    return hl_py_add_written(texts, HL_DATE_TEXT);
+}
+
 /* A date, of which a datetime is a kind. */
 static int add_date(hl_py_texts *texts, PyObject *id)
 {
@@ -191,9 +197,8 @@ static int add_date(hl_py_texts *texts, PyObject *id)
         if (midnight <= 0)
             return midnight < 0 ? -1 : fault(texts, HL_ID_NOT_MIDNIGHT, 0);
     }
-    uint32_t text[4];
-    hl_spell_date(PyDateTime_GET_YEAR(id), PyDateTime_GET_MONTH(id), PyDateTime_GET_DAY(id), text);
-    return hl_py_add_bytes(texts, (hl_text){(char *)text, HL_DATE_TEXT}, NULL);
+    return add_date_text(texts, hl_spell_date(PyDateTime_GET_YEAR(id), PyDateTime_GET_MONTH(id),
+                                              PyDateTime_GET_DAY(id)));
 }
 
 int64_t hl_py_ticks_per_day(PyArray_DatetimeMetaData unit)
@@ -224,9 +229,7 @@ static int add_datetime64(hl_py_texts *texts, PyObject *id)
     hl_id_problem problem = hl_check_date(ticks, ticks_per_day);
     if (problem)
         return fault(texts, problem, 0);
-    uint32_t text[4];
-    hl_spell_day((int32_t)(ticks / ticks_per_day), text);
-    return hl_py_add_bytes(texts, (hl_text){(char *)text, HL_DATE_TEXT}, NULL);
+    return add_date_text(texts, hl_spell_day((int32_t)(ticks / ticks_per_day)));
 }
 
 static int add_binary(hl_py_texts *texts, PyObject *id)

@@ -28,11 +28,13 @@ HL_INLINE void spell_quads(int quads, int words, hl_id_batch *restrict batch,
 
 static void spell_integers(hl_id_batch *batch, uint32_t *slots)
 {
-    uint64_t all = 0;
-    for (int64_t i = 0; i < batch->count; i++)
-        all |= hl_read_unsigned(batch->integers + 8 * i, 8);
-    if (all >> 53 == 0) /* 16 digits */
-        spell_quads(4, 4, batch, slots);
+    uint64_t wide = 0; /* its top bit is set by any number that is negative or not narrow */
+    for (int64_t i = 0; i < batch->count; i++) {
+        uint64_t bits = hl_read_unsigned(batch->integers + 8 * i, 8);
+        wide |= bits | (HL_DECIMAL_NARROW_END - 1 - bits);
+    }
+    if (wide >> 63 == 0)
+        spell_quads(HL_DECIMAL_NARROW, 4, batch, slots);
     else
         spell_quads(HL_DECIMAL_QUADS, HL_KEY_SLOT / 4, batch, slots);
 }
@@ -57,13 +59,19 @@ static bool spell_dates(hl_id_batch *restrict batch, int64_t ticks_per_day,
     int twos = __builtin_ctzll(ticks_per_day);
     uint64_t inverse = inverse_of(ticks_per_day >> twos), all = 0, far = 0;
     int64_t count = batch->count;
+    int32_t days[HL_ID_BATCH];
     for (int64_t i = 0; i < count; i++) {
         int64_t ticks = hl_read_signed(integers + 8 * i, 8);
         uint64_t day = (uint64_t)(ticks >> twos) * inverse;
         all |= ticks;
         far |= (day - HL_FIRST_DAY) | (HL_LAST_DAY - day);
-        hl_spell_day((int32_t)day, slots + 4 * i);
+        days[i] = (int32_t)day;
         hl_id_put_text(batch, i, (hl_text){(const char *)(slots + 4 * i), HL_DATE_TEXT});
+    }
+    for (int64_t i = 0; i < count; i++) {
+        hl_date_text text = hl_spell_day(days[i]);
+        memcpy(slots + 4 * i, &text.first, 8);
+        memcpy(slots + 4 * i + 2, &text.rest, 8);
     }
     return far >> 63 == 0 && (all & ((1ULL << twos) - 1)) == 0;
 }

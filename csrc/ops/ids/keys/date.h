@@ -22,14 +22,17 @@ HL_INLINE hl_id_problem hl_check_date(int64_t ticks, int64_t ticks_per_day)
                                                      : HL_ID_FINE;
 }
 
-/* Fills four words with the text and then zeros. */
-HL_INLINE void hl_spell_date(uint32_t year, uint32_t month, uint32_t day, uint32_t text[4])
+/* The text's first eight bytes, and its last two before zeros. */
+typedef struct {
+    uint64_t first, rest;
+} hl_date_text;
+
+HL_INLINE hl_date_text hl_spell_date(uint32_t year, uint32_t month, uint32_t day)
 {
     uint32_t month_and_day = hl_decimal_characters(100 * month + day);
-    text[0] = hl_decimal_characters(year);
-    text[1] = '-' | (month_and_day & 0xffff) << 8 | '-' << 24;
-    text[2] = month_and_day >> 16;
-    text[3] = 0;
+    uint32_t middle = '-' | (month_and_day & 0xffff) << 8 | '-' << 24;
+    return (hl_date_text){hl_decimal_characters(year) | (uint64_t)middle << 32,
+                          month_and_day >> 16};
 }
 
 /*
@@ -37,7 +40,7 @@ HL_INLINE void hl_spell_date(uint32_t year, uint32_t month, uint32_t day, uint32
  * last. In quarters of a day, every century then has 146097 and every year within it 1461; and five
  * months in a row have 153 days.
  */
-HL_INLINE void hl_spell_day(int32_t day, uint32_t text[4])
+HL_INLINE hl_date_text hl_spell_day(int32_t day)
 {
     enum { MARCH_TO_JANUARY = 306 };
     uint32_t quarters = 4 * ((uint32_t)day - HL_FIRST_DAY + MARCH_TO_JANUARY) + 3;
@@ -45,7 +48,7 @@ HL_INLINE void hl_spell_day(int32_t day, uint32_t text[4])
     uint32_t year = 100 * century + in_century / 1461, in_year = in_century % 1461 / 4;
     uint32_t month = (5 * in_year + 2) / 153, in_month = in_year - (153 * month + 2) / 5;
     uint32_t wraps = hl_exceeds(in_year, MARCH_TO_JANUARY - 1);
-    hl_spell_date(year + wraps, month + 3 - 12 * wraps, in_month + 1, text);
+    return hl_spell_date(year + wraps, month + 3 - 12 * wraps, in_month + 1);
 }
 
 #endif

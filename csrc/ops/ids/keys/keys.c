@@ -137,6 +137,8 @@ static void read_part(hl_key_reader *reader, int index, int64_t first, int count
     int found = count;
     const hl_id_chunk *chunk = hl_id_chunk_at(part, position, &found);
     hl_id_read(reader->columns, chunk->columns, position - chunk->first, found, batch);
+    for (int line = 0; batch->integers && line < 8 * HL_ID_BATCH; line += 64)
+        hl_prefetch(batch->integers, 8 * HL_ID_BATCH + line);
     spell(reader->backend, hl_id_values(chunk), part->form, &reader->read[index]);
     if (part->repeats && !batch->problem) {
         for (int i = 1; i < count; i++)
