@@ -38,10 +38,10 @@ static char *allocate(input *in, int64_t size)
 static char *make_format(input *in)
 {
     static const char *const formats[] = {
-        "c",     "C",      "s",        "S",         "i",          "I",       "l",
-        "L",     "f",      "g",        "u",         "U",          "z",       "Z",
-        "n",     "b",      "vu",       "vz",        "+s",         "w:0",     "w:16",
-        "w:200", "d:38,0", "d:9,0,32", "d:18,0,64", "d:76,0,256", "_pli128", "_plu128",
+        "c",         "C",          "s",       "S",       "i",    "I",     "l",      "L",
+        "f",         "g",          "u",       "U",       "z",    "Z",     "n",      "b",
+        "vu",        "vz",         "+s",      "w:0",     "w:16", "w:200", "d:38,0", "d:9,0,32",
+        "d:18,0,64", "d:76,0,256", "_pli128", "_plu128", "tdD",  "tsn:",
     };
     size_t choice = next(in) % 32;
     if (choice < sizeof formats / sizeof *formats)

@@ -80,6 +80,7 @@ def test_a_categorical_without_categories():
     [
         pd.DataFrame({"id": [1]}),
         pd.MultiIndex.from_tuples([(1, 2)]),
+        pd.Series([(1, 2)], dtype="category"),
         pd.Series([True]),
         pd.Series([True], dtype="boolean"),
         pd.date_range("2020", periods=1),

@@ -50,9 +50,9 @@ int64_t hl_py_ticks_per_day(PyArray_DatetimeMetaData unit);
 
 typedef struct hl_py_collector hl_py_collector;
 
-/* `ids` is a list or tuple, or an array of objects or strings with the `column` of its entries. */
+/* `ids` is a list or tuple of `count`, or an array of objects or strings with their `column`. */
 hl_py_collector *hl_py_collector_new(const hl_py_ids *call, int part, hl_id_form form,
-                                     PyObject *ids, const hl_column *column);
+                                     PyObject *ids, const hl_column *column, int64_t count);
 void hl_py_collector_free(hl_py_collector *collector);
 
 /* Replaces `chunk`, which is empty at first, with one or more of the IDs that follow it. */

@@ -90,7 +90,8 @@ static int take_mask(hl_py_state *state, PyObject *object, const hl_view *ids, h
 static int open_collector(const hl_py_ids *call, int index, PyObject *ids, const hl_column *entries,
                           source *s, hl_id_part *part)
 {
-    s->collector = hl_py_collector_new(call, index, part->form, ids, entries);
+    int64_t count = entries ? entries->count : s->shape[0];
+    s->collector = hl_py_collector_new(call, index, part->form, ids, entries, count);
     bool objects = !entries || PyArray_ISOBJECT((PyArrayObject *)ids);
     if (objects && part->form == HL_AS_DATES) /* the collector lets nothing but dates through */
         part->form = HL_AS_THEY_ARE;

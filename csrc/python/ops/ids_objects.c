@@ -217,9 +217,8 @@ struct hl_py_collector {
 };
 
 hl_py_collector *hl_py_collector_new(const hl_py_ids *call, int part, hl_id_form form,
-                                     PyObject *ids, const hl_column *column)
+                                     PyObject *ids, const hl_column *column, int64_t count)
 {
-    int64_t count = column ? column->count : PySequence_Fast_GET_SIZE(ids);
     int64_t most = count < CHUNK ? count : CHUNK, arena = most * 128 < ARENA ? most * 128 : ARENA;
     PyObject *held = PyList_New(0);
     hl_py_collector *c =

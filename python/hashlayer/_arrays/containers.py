@@ -44,9 +44,9 @@ def _from_sparse(array: Any) -> Entries:
 
 
 def _from_categorical(array: Any) -> Entries:
-    codes, categories = array.codes, array.categories.array
-    if len(categories) == 0 or not isinstance(array.categories.dtype, np.dtype):
-        return _from_pandas(categories.take(codes, allow_fill=True))
+    codes, categories = array.codes, array.categories
+    if len(categories) == 0 or not isinstance(categories.dtype, np.dtype):
+        return _from_pandas(categories.array.take(codes, allow_fill=True))
     return Entries(np.asarray(categories)[codes], codes < 0)  # a fill would make floats of ints
 
 
@@ -105,7 +105,8 @@ def to_list(x: Any) -> list[Any] | None:
     if getattr(x, "ndim", None) != 1:
         return None
     if isinstance(getattr(x, "dtype", None), loaded("pandas", "SparseDtype")):
-        x = np.ma.MaskedArray(*_from_pandas(x))
+        data, mask = _from_pandas(x)
+        x = np.ma.MaskedArray(data, np.ma.nomask if mask is None else mask)
     items = x.tolist()
     if isinstance(x, np.ndarray) and x.dtype.kind in "mM":  # nanoseconds have become bare ints
         return [own if type(item) is int else item for own, item in zip(x, items, strict=True)]

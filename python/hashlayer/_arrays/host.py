@@ -85,6 +85,8 @@ def from_numbers(x: Any, dtype: DType | None = None) -> NDArray[Any]:
 
     Integers that no one integer type holds, such as -1 and 2**63, stay objects.
     """
+    if type(x) is float:
+        return np.asarray(x, dtype)
     leaves = Leaves(x)
     array, kinds = np.asarray(leaves.lists), {own.kind for own in leaves.dtypes}
     if array.dtype.kind in "iu" and "b" in kinds:

@@ -32,7 +32,6 @@ def loaded(module: str, name: str) -> Any:
     return getattr(sys.modules.get(module), name, ())
 
 
-@functools.lru_cache(256)
 def family_of_class(cls: type) -> Family | None:
     for path, found in _FAMILIES.items():
         if issubclass(cls, loaded(*path.rsplit(".", 1))):
@@ -40,9 +39,12 @@ def family_of_class(cls: type) -> Family | None:
     return None
 
 
+_cached_family = functools.lru_cache(256)(family_of_class)
+
+
 def family(x: object) -> Family | None:
     """Which of the data frame libraries' containers `x` is, if any."""
-    return family_of_class(type(x))  # type: ignore[arg-type]
+    return _cached_family(type(x))  # type: ignore[arg-type]
 
 
 def unwrap(x: Any) -> Any:

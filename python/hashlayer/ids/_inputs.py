@@ -81,7 +81,9 @@ def _from_lazy(parts: tuple[Part, ...], rule: Rule, missing: str) -> Any:
 def apply(rule: Rule, ids: Any, missing: str) -> Any:
     if not isinstance(missing, str) or missing not in ("raise", "null", "mask"):
         raise ValueError(f"missing must be 'raise', 'null' or 'mask', not {show(missing)}")
-    if type(ids) is np.ndarray or type(ids) is list:
+    if type(ids) is list or (type(ids) is np.ndarray and ids.dtype.isnative):
+        if missing == "raise":  # the way through _from_columns would add a fifth to a small call
+            return _core.hash_ids(((ids, None, None, False, AS_THEY_ARE),), rule, False)[0]
         return _from_columns(((ids, AS_THEY_ARE),), rule, missing)
     if _columns.is_single(ids):
         return _from_one(ids, rule, missing)

@@ -38,11 +38,8 @@ class Lazy:
 
 def check_aligned(parts: tuple[Part, ...]) -> None:
     """Rows are paired by position, which pandas' users would not expect of differing indexes."""
-    lengths = {
-        len(ids): None
-        for ids, _ in parts
-        if isinstance(ids, Sized) and not isinstance(ids, SINGLE) and getattr(ids, "ndim", 1)
-    }
+    sized = [ids for ids, _ in parts if isinstance(ids, Sized) and not isinstance(ids, SINGLE)]
+    lengths = {len(ids): None for ids in sized if getattr(ids, "ndim", None) != 0}
     if len(lengths) > 1:
         found = " and ".join(map(str, lengths))
         raise ValueError(f"the columns of a key must have one length, not {found}")

@@ -181,9 +181,12 @@ static char *append_escaped(char *to, hl_text text)
 {
     for (int64_t i = 0; i < text.size; i++) {
         char c = text.data[i];
-        *to++ = c == '/' ? '~' : c;
-        if (c == '~' || c == '/')
+        if (c == '~' || c == '/') {
+            *to++ = '~';
             *to++ = c == '~' ? '0' : '1';
+        } else {
+            *to++ = c;
+        }
     }
     return to;
 }
