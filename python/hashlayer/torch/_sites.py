@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from hashlayer._checks import check_int, check_seed
 from hashlayer._messages import show
@@ -88,7 +89,8 @@ class Sites:
         if not isinstance(entry, torch.Tensor):
             return entry
         if (id(entry), device) not in self._moved:
-            self._moved[id(entry), device] = entry.to(device)
+            with _disable_current_modes():  # a selective checkpoint would expect the copy again
+                self._moved[id(entry), device] = entry.to(device)
         return self._moved[id(entry), device]
 
     def check(self, x: Any, path: str, call: int) -> None:
