@@ -129,6 +129,19 @@ def test_backward_keeps_no_mask_and_can_be_differentiated(torch):
     assert torch.autograd.gradgradcheck(lambda x: hl.torch.dropout(x, 0.5, **site) ** 2, x)
 
 
+def test_forward_mode_and_torch_func_give_the_same_derivatives(torch):
+    def f(x):
+        return hl.torch.dropout(x, 0.5, name="s", index=(torch.tensor(SAMPLES),))
+
+    x, forward_ad = some(torch, (3, 4), device="cpu"), torch.autograd.forward_ad
+    expected = dropped(torch, x, 0.5, name="s", index=(SAMPLES,))
+    with forward_ad.dual_level():
+        assert torch.equal(forward_ad.unpack_dual(f(forward_ad.make_dual(-x, x))).tangent, expected)
+    assert torch.equal(torch.func.jvp(f, (-x,), (x,))[1], expected)
+    gradients = torch.vmap(torch.func.grad(lambda y: (f(y) * x).sum()))(torch.ones(2, 3, 4))
+    assert torch.equal(gradients[1], expected)
+
+
 def test_a_step_that_changes_before_backward_is_an_error(torch):
     step = torch.tensor(0)
     result = hl.torch.dropout(torch.ones(4, requires_grad=True), 0.5, name="s", step=step)
@@ -181,6 +194,15 @@ def test_dynamic_shapes_and_int_steps_share_one_graph(torch):
         with torch._dynamo.config.patch(error_on_recompile=True):
             results = compiled(x, step, torch.tensor(samples))
         assert_everything(torch, results, x, step, samples)
+
+
+def test_a_seed_that_changes_compiles_again(torch):
+    def f(x, seed):
+        return hl.torch.dropout(x, 0.5, name="s", seed=seed)
+
+    compiled, x = torch.compile(f, fullgraph=True, backend="eager"), torch.ones(40)
+    for seed in range(3):
+        assert torch.equal(compiled(x, seed), dropped(torch, x, 0.5, name="s", seed=seed))
 
 
 @pytest.mark.gpu

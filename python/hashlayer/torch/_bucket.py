@@ -5,8 +5,8 @@ from typing import SupportsIndex
 import torch
 
 import hashlayer.ids
-from hashlayer._checks import check_int, check_positive
-from hashlayer.torch._dtypes import check_integers
+from hashlayer._checks import check_positive
+from hashlayer.torch._dtypes import as_text, check_integers
 from hashlayer.torch._entrywise import entrywise, register_vmap
 
 
@@ -30,5 +30,4 @@ def bucket(ids: torch.Tensor, buckets: SupportsIndex, *, salt: str | int) -> tor
     `ids` is an integer tensor, or DTensor. There may be up to 2**40 buckets. `salt`, an int or a
     str without ":", picks the assignment.
     """
-    text = salt if isinstance(salt, str) else str(check_int(salt, "salt", "a str or an int"))
-    return entrywise(_operator, ids, check_positive(buckets, "buckets"), text)
+    return entrywise(_operator, ids, check_positive(buckets, "buckets"), as_text(salt, "salt"))

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, SupportsIndex
 
 import torch
+from torch.autograd import forward_ad
 
 from hashlayer import _arrays, _core
 from hashlayer._messages import show
@@ -44,19 +45,39 @@ def _fake(x: torch.Tensor, *_others: Any) -> torch.Tensor:
     return x.new_empty(x.shape)
 
 
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-    _, ctx.p, ctx.seed, ctx.starts, step, ctx.axes, coordinates = inputs
-    ctx.save_for_backward(step, coordinates)
+class _Derivatives(torch.autograd.Function):
+    """Dropout multiplies by a diagonal matrix, so it is its own derivative, in either direction."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*arguments: Any) -> torch.Tensor:
+        return _operator(*arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        _, ctx.p, ctx.seed, ctx.starts, step, ctx.axes, coordinates = inputs
+        ctx.save_for_backward(step, coordinates)
+        ctx.save_for_forward(step, coordinates)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> torch.Tensor:
+        step, coordinates = ctx.saved_tensors
+        return _drop(tangents[0], ctx.p, ctx.seed, ctx.starts, step, ctx.axes, coordinates)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> tuple[torch.Tensor | None, ...]:
+        return _Derivatives.jvp(ctx, *grads), None, None, None, None, None, None
 
 
-def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-    """Dropout multiplies by a diagonal matrix, so it is its own transpose."""
-    step, coordinates = ctx.saved_tensors
-    dropped = _operator(grad, ctx.p, ctx.seed, ctx.starts, step, ctx.axes, coordinates)
-    return dropped, None, None, None, None, None, None
+_operator.register_autograd(_Derivatives.backward, setup_context=_Derivatives.setup_context)
 
 
-_operator.register_autograd(_backward, setup_context=_remember)
+def _drop(*arguments: Any) -> torch.Tensor:
+    """A bare operator fails under torch.func.grad, and silently loses a forward-mode tangent."""
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return _Derivatives.apply(*arguments)
+    return _operator(*arguments)
 
 
 def _drop_shard(x: Any, p: float, seed: str, step: Step, index: Index) -> torch.Tensor:
@@ -67,12 +88,12 @@ def _drop_shard(x: Any, p: float, seed: str, step: Step, index: Index) -> torch.
     # An empty shard has its arguments checked too, so that a mistake raises on every rank.
     shard = [runs or [(0, 0)] for runs in _shards.coordinates(x, local)]
     if len(shard) == 0 or len(shard[-1]) == 1:
-        dropped = _operator(local, p, seed, *locate(x.shape, x.device, step, index, shard))
+        dropped = _drop(local, p, seed, *locate(x.shape, x.device, step, index, shard))
         return _shards.placed_like(x, dropped)
     # A digest covers consecutive columns, so each run of them takes a call.
     parts = local.split([stop - start for start, stop in shard[-1]], -1)
     results = [
-        _operator(part, p, seed, *locate(x.shape, x.device, step, index, [*shard[:-1], [run]]))
+        _drop(part, p, seed, *locate(x.shape, x.device, step, index, [*shard[:-1], [run]]))
         for part, run in zip(parts, shard[-1], strict=True)
     ]
     return _shards.placed_like(x, torch.cat(results, -1))
@@ -116,4 +137,4 @@ def dropout(
     check_real(x.dtype, "x's dtype")
     if _shards.is_dtensor(x):
         return _drop_shard(x, float(p), text, step, index)
-    return _operator(x, float(p), text, *locate(x.shape, x.device, step, index))
+    return _drop(x, float(p), text, *locate(x.shape, x.device, step, index))

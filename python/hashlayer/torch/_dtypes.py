@@ -1,10 +1,12 @@
-"""Which of PyTorch's dtypes the operators take."""
+"""The types that the operators take."""
 
+import operator
 from typing import Any
 
 import numpy as np
 import torch
 
+from hashlayer._checks import check_int
 from hashlayer._messages import show
 
 
@@ -25,3 +27,11 @@ def table_dtype(dtype: object) -> np.dtype[Any]:
 def check_integers(tensor: torch.Tensor, role: str) -> None:
     if tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool:
         raise TypeError(f"{role} must be integers, not {tensor.dtype}")
+
+
+def as_text(seed: object, role: str) -> str:
+    """A seed or a salt travels as text, since an operator's ints have only 64 bits."""
+    if isinstance(seed, str):
+        return str.__str__(seed)
+    # torch.compile cannot spell a symbolic int. index() makes it take this one as a constant.
+    return str(operator.index(check_int(seed, role, "a str or an int")))

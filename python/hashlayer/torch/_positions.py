@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, SupportsIndex
 import torch
 
 from hashlayer import _arrays, _core
-from hashlayer._checks import check_int, check_name, check_seed
+from hashlayer._checks import check_int, check_name
 from hashlayer._messages import show
 from hashlayer.torch import _shards
-from hashlayer.torch._dtypes import check_integers
+from hashlayer.torch._dtypes import as_text, check_integers
 from hashlayer.torch._shards import Runs
 
 Step = SupportsIndex | torch.Tensor
@@ -29,7 +29,7 @@ class Positions(NamedTuple):
 
 def site_seed(seed: object, name: object) -> str:
     """The seed of the tables of one place in a model."""
-    return f"{check_seed(seed)}:{check_name(name)}"
+    return f"{as_text(seed, 'seed')}:{check_name(name)}"
 
 
 def check_size(value: Any, role: str, expected: str) -> int:

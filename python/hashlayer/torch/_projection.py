@@ -7,11 +7,10 @@ import torch
 from hashlayer._checks import check_positive, check_seed
 from hashlayer._layers.projection import scaling_for
 from hashlayer._random.table import RandomTable
-from hashlayer.torch._dtypes import check_integers, table_dtype
+from hashlayer.torch._dtypes import as_text, check_integers, table_dtype
 from hashlayer.torch._entrywise import entrywise, register_vmap
 
 
-# The seed travels as text, since an operator's ints have only 64 bits.
 @torch.library.custom_op("hashlayer::random_projection", mutates_args=())
 def _operator(ids: torch.Tensor, dim: int, seed: str, dtype: torch.dtype) -> torch.Tensor:
     table = RandomTable(seed, "normal", table_dtype(dtype))
@@ -55,7 +54,8 @@ class RandomProjection(torch.nn.Module):
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         """The vectors of a tensor of integer IDs, along a new last axis, on the IDs' device."""
         dtype = self._like.dtype if self.dtype is None else self.dtype
-        return entrywise(_operator, ids, self.dim, str(self.seed), dtype, added=(self.dim,))
+        seed = as_text(self.seed, "seed")
+        return entrywise(_operator, ids, self.dim, seed, dtype, added=(self.dim,))
 
     def extra_repr(self) -> str:
         """The arguments, for the module's repr."""
