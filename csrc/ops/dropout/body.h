@@ -1,6 +1,8 @@
 /*
  * Scales entries by their words, for whichever lanes are defined. A dropped entry is multiplied by
  * 0 and not replaced, so it keeps its sign, and an infinity or a NaN still shows.
+ *
+ * A back end with instructions for from_float16() and to_float16() defines those, and HAS_FLOAT16.
  */
 #include "ops/dropout/dropout.h"
 
@@ -10,12 +12,13 @@ enum { VECTOR = sizeof(hl_lanes) }; /* bytes */
 typedef uint16_t float_words __attribute__((vector_size(VECTOR / 2)));
 typedef uint16_t double_words __attribute__((vector_size(VECTOR / 4)));
 
+#ifndef HAS_FLOAT16
 HL_INLINE hl_lanes choose(hl_ints condition, hl_lanes if_set, hl_lanes if_clear)
 {
     return ((hl_lanes)condition & if_set) | (~(hl_lanes)condition & if_clear);
 }
 
-/* From float16 in the lanes' high halves. Not every back end has an instruction for it. */
+/* From float16 in the lanes' high halves. */
 HL_INLINE hl_floats from_float16(hl_lanes halves)
 {
     hl_lanes size = (halves & 0x7fff0000) >> 3, normal = size + (112 << 23);
@@ -37,6 +40,7 @@ HL_INLINE hl_lanes to_float16(hl_floats x)
     hl_lanes beyond = choose((hl_ints)size > 0x7f800000, hl_splat(0x7e00), hl_splat(0x7c00));
     return choose((hl_ints)size < 143 << 23, finite, beyond) | ((hl_lanes)x >> 16 & 0x8000);
 }
+#endif
 
 /* To bfloat16 in the lanes' high halves. A NaN that was bfloat16 has no low bits to carry. */
 HL_INLINE hl_lanes to_bfloat16(hl_floats x)

@@ -20,14 +20,17 @@ static void drop(void *context, int64_t first, int64_t count)
 {
     const hl_dropout_work *work = context;
     const bool is_dense = hl_view_is_dense(&work->x);
+    /* A strided x is first copied to the output, and then scaled in place. */
+    const hl_table_arrays arrays = {is_dense ? work->x.data : work->out, work->out,
+                                    work->x.itemsize};
     alignas(64) uint16_t words[HL_DROPOUT_WIDTH * HL_TABLE_CHUNK];
     for (int64_t end = first + count; first < end; first += HL_TABLE_CHUNK) {
-        hl_table_span entries = hl_table_shorts(&work->table, first, end, words);
+        hl_table_span entries = hl_table_shorts(&work->table, first, end, arrays, words);
         int64_t offset = entries.first * work->x.itemsize;
         char *out = work->out + offset;
         if (!is_dense)
             hl_view_read(&work->x, entries.first, entries.count, out);
-        work->scale(&work->rule, words, is_dense ? work->x.data + offset : out, out, entries.count);
+        work->scale(&work->rule, words, arrays.in + offset, out, entries.count);
     }
 }
 

@@ -167,8 +167,8 @@ HL_INLINE void fill_as(const hl_table_work *work, int size, int64_t first, int64
         const int64_t entry = first_entry(block, size, &c);
         char *out = work->dense_out ? work->out.data + entry * size : buffer;
         bool direct = plain && c.count % BATCH == 0;
-        sink s = direct ? (sink){out, size == 4 ? AS_FLOATS : AS_DOUBLES, out + 16 * BATCH}
-                        : (sink){buffer, AS_WORDS, out};
+        sink s = direct ? (sink){out, size == 4 ? AS_FLOATS : AS_DOUBLES, out + 16 * BATCH, NULL}
+                        : (sink){buffer, AS_WORDS, out, NULL};
         hash_chunk(work, size, &plan, &c, s);
 
         int64_t entries = pick(work, size, &c, buffer);
@@ -199,16 +199,19 @@ static void hash(const uint32_t key[4], hl_table_messages *messages, int64_t cou
 {
     hl_table_plan plan;
     hl_table_prepare(&plan, key);
-    hash_by_lanes(&plan, messages, count, (sink){(char *)digests, AS_WORDS, (char *)digests});
+    hash_by_lanes(&plan, messages, count, (sink){(char *)digests, AS_WORDS, (char *)digests, NULL});
 }
 
 static hl_table_span shorts(const hl_table_work *work, int64_t first, int64_t end,
-                            uint16_t words[8 * HL_TABLE_CHUNK])
+                            hl_table_arrays arrays, uint16_t words[8 * HL_TABLE_CHUNK])
 {
     char *bytes = (char *)words;
     const chunk c = chunk_at(work, first, smaller(CHUNK, end - first));
     hl_table_plan plan;
     hl_table_prepare(&plan, work->block.key);
-    hash_chunk(work, 2, &plan, &c, (sink){bytes, AS_WORDS, bytes});
-    return (hl_table_span){first_entry(&work->block, 2, &c), pick(work, 2, &c, bytes)};
+    const int64_t entry = first_entry(&work->block, 2, &c);
+    arrays.in += entry * arrays.itemsize;
+    arrays.out += entry * arrays.itemsize;
+    hash_chunk(work, 2, &plan, &c, (sink){bytes, AS_WORDS, bytes, &arrays});
+    return (hl_table_span){entry, pick(work, 2, &c, bytes)};
 }

@@ -19,7 +19,20 @@ typedef struct {
     char *to;
     enum { AS_WORDS, AS_FLOATS, AS_DOUBLES } form; /* the last two are uniform entries */
     const char *soon; /* memory that is about to be written, and worth fetching meanwhile */
+    const hl_table_arrays *arrays; /* NULL, or more of that, from the first digest's entries on */
 } sink;
+
+/* Fetches one of `parts` parts of the entries that go with the batch from digest `first`. */
+HL_INLINE void fetch_arrays(const hl_table_arrays *arrays, int64_t first, int part, int parts)
+{
+    if (!arrays)
+        return;
+    const int64_t each = hl_table_width(2) * arrays->itemsize, bytes = each * BATCH / parts;
+    for (int64_t at = each * first + part * bytes, end = at + bytes; at < end; at += 64) {
+        __builtin_prefetch(arrays->in + at);
+        __builtin_prefetch(arrays->out + at, 1);
+    }
+}
 
 /* Digests that may run on from one row into the next: at most CHUNK, or ROWS of whole vectors. */
 typedef struct {
@@ -132,6 +145,7 @@ hash_by_lanes(const hl_table_plan *plan, hl_table_messages *list, int64_t count,
             hl_unzip(hl_load(rows), hl_load(rows + LONGS), row, row + 1);
             hl_unzip(hl_load(groups), hl_load(groups + LONGS), group, group + 1);
         }
+        fetch_arrays(s.arrays, first, 0, 1);
         hl_table_digest(plan, HL_WAYS, words, digests);
         store_batch(digests, s, first);
     }
@@ -173,7 +187,8 @@ HL_INLINE hl_lanes begin_sum(const hl_table_plan *plan, const hl_table_row *row,
 
 /* The digests of each way's row, and of the groups whose low words are in words[way]. */
 HL_INLINE void digest_rows(const hl_table_plan *plan, const hl_table_row *const rows[],
-                           hl_lanes words[][16], hl_lanes digests[][4])
+                           hl_lanes words[][16], hl_lanes digests[][4],
+                           const hl_table_arrays *arrays, int64_t first)
 {
     enum { FIRST = HL_TABLE_GROUP }; /* the step that reads the group, and lacks nothing else */
     hl_lanes sums[HL_WAYS];
@@ -187,6 +202,9 @@ HL_INLINE void digest_rows(const hl_table_plan *plan, const hl_table_row *const 
     }
     HL_UNROLL
     for (int step = FIRST + 1; step < HL_MD5_STEPS; step++) {
+        /* A core waits for only so many lines at once, so the fetches are spread over the steps. */
+        if (step % 4 == 0)
+            fetch_arrays(arrays, first, step / 4 - 2, HL_MD5_STEPS / 4 - 2);
         HL_EACH_WAY (HL_WAYS) {
             /* The step would begin the next one's sum itself, but knows nothing of the row. */
             int next = step + 1 < HL_MD5_STEPS ? step + 1 : step;
@@ -228,7 +246,7 @@ static __attribute__((noinline, noclone)) void hash_by_vectors(const hl_table_wo
                 row += row < last;
             }
         }
-        digest_rows(plan, rows, words, digests);
+        digest_rows(plan, rows, words, digests, s.arrays, first);
         store_batch(digests, s, first);
     }
 }

@@ -20,9 +20,9 @@ void hl_table_hash(const uint32_t key[4], hl_table_messages *messages, int64_t c
 }
 
 hl_table_span hl_table_shorts(const hl_table_work *work, int64_t first, int64_t end,
-                              uint16_t words[8 * HL_TABLE_CHUNK])
+                              hl_table_arrays arrays, uint16_t words[8 * HL_TABLE_CHUNK])
 {
-    return backends[hl_backend_current()]->shorts(work, first, end, words);
+    return backends[hl_backend_current()]->shorts(work, first, end, arrays, words);
 }
 
 /* In place, so from the last ID back. A negative one wraps, as two's complement. */

@@ -51,6 +51,12 @@ typedef struct {
 void hl_table_hash(const uint32_t key[4], hl_table_messages *messages, int64_t count,
                    uint32_t digests[HL_TABLE_CHUNK][4]);
 
+/* Two dense arrays with an entry for each of a block's, which are about to be read and written. */
+typedef struct {
+    const char *in, *out;
+    int64_t itemsize;
+} hl_table_arrays;
+
 /* Some of a block's entries, counted in C order. */
 typedef struct {
     int64_t first, count;
@@ -59,10 +65,11 @@ typedef struct {
 /*
  * Takes a block as one of 16-bit words in consecutive columns, and gives those that the chunk from
  * digest `first` holds, up to digest `end`. `first` is a multiple of the chunk. Of `work` it reads
- * the block's key, rows and columns, the IDs and `digests`.
+ * the block's key, rows and columns, the IDs and `digests`. Meanwhile it fetches those
+ * words' entries of `arrays` into the cache.
  */
 hl_table_span hl_table_shorts(const hl_table_work *work, int64_t first, int64_t end,
-                              uint16_t words[8 * HL_TABLE_CHUNK]);
+                              hl_table_arrays arrays, uint16_t words[8 * HL_TABLE_CHUNK]);
 
 /* Reads some of a view's integers as 64 bits of two's complement. */
 void hl_table_read_ids(const hl_view *view, int64_t first, int64_t count, uint64_t *ids);
