@@ -201,9 +201,12 @@ static PyObject *timer_call(PyObject *self, PyObject *args, PyObject *kwargs)
     int append = false;
     hl_name name;
     hl_modes modes;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$p:Timer.__call__", keywords, &name_owner,
-                                     &given_modes, &append) ||
-        hl_py_parse_name(name_owner, &name) < 0 || hl_py_parse_modes(given_modes, &modes) < 0)
+    if (!kwargs && PyTuple_GET_SIZE(args) == 1) /* the usual call, which needs no parser */
+        name_owner = PyTuple_GET_ITEM(args, 0);
+    else if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$p:Timer.__call__", keywords,
+                                          &name_owner, &given_modes, &append))
+        return NULL;
+    if (hl_py_parse_name(name_owner, &name) < 0 || hl_py_parse_modes(given_modes, &modes) < 0)
         return NULL;
     PyObject *type = hl_py_type_state(Py_TYPE(self))->objects[HL_TIMER_SCOPE_TYPE];
     timer_scope *scope = PyObject_GC_New(timer_scope, (PyTypeObject *)type);
@@ -234,7 +237,7 @@ static int timer_init(PyObject *self, PyObject *args, PyObject *kwargs)
         check_function(sync, "sync", "torch.cuda.synchronize") < 0 ||
         check_function(annotate, "annotate", "torch.profiler.record_function") < 0)
         return -1;
-    /* Any path is true, and taking one as such would leave its owner waiting for a file. */
+    /* A path would count as true, and whoever passed it would expect a file there. */
     if (!PyBool_Check(trace) && !PyArray_IsScalar(trace, Bool)) {
         PyErr_Format(PyExc_TypeError,
                      "trace must be True or False, not %s: save_trace(path) writes the file",
@@ -274,8 +277,8 @@ static PyMethodDef timer_methods[] = {
     {"save_trace", HL_PY_METHOD(timer_save_trace), METH_FASTCALL | METH_KEYWORDS,
      "save_trace($self, /, path)\n--\n\n"
      "Write all ranks' measurements on one time line, in Chrome's trace format. Collective.\n\n"
-     "Rank 0 writes `path`, which Perfetto and chrome://tracing open. It holds the\n"
-     "ranks whose timer has `trace=True`."},
+     "Rank 0 writes `path`, which Perfetto opens. It holds the ranks whose timer has\n"
+     "`trace=True`."},
     HL_PY_RECORDER_METHODS,
     {NULL},
 };
@@ -292,13 +295,14 @@ static PyType_Slot timer_slots[] = {
      "Nested wall-clock times, recorded locally and combined across `comm`.\n\n"
      "`timer(name, modes=None, *, append=False)` is a context manager and a decorator.\n"
      "It adds the time to the name's last item, or with `append` starts a new one. Modes\n"
-     "are a Counter's, but the default is 'max'. Each thread nests its own "
-     "measurements.\n\n" HL_PY_COMM_DOC "\n"
+     "are a Counter's, but the default is 'max'. Each thread nests its own\n"
+     "measurements.\n\n"
      "`sync`, such as torch.cuda.synchronize, is called before each reading of the clock.\n"
      "`trace=True` keeps the start and length of the latest 1,000,000 measurements, in at\n"
      "most 32 MB, for save_trace().\n"
      "`annotate`, such as torch.profiler.record_function or nvtx.annotate, is called with\n"
-     "each name, and returns a context manager that stays open while the name runs."},
+     "each name, and returns a context manager that stays open while the name "
+     "runs.\n" HL_PY_COMM_DOC},
     {Py_tp_init, timer_init},
     {Py_tp_call, timer_call},
     {Py_tp_methods, timer_methods},
