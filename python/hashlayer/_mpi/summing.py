@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hashlayer import _arrays, _core
 from hashlayer._mpi import channel
 from hashlayer._mpi.groups import Group
+from hashlayer._mpi.mpi_channel import mpi
 
 
 def _add(group: Group, own: NDArray[Any], total: NDArray[Any]) -> None:
@@ -21,7 +22,7 @@ def _add(group: Group, own: NDArray[Any], total: NDArray[Any]) -> None:
     share = min(most, (len(own) + group.size - 1) // group.size)
     step = share * group.size
     padded, shares = np.zeros(step, own.dtype), np.empty((group.size, share), own.dtype)
-    first, *others = shares
+    first, second, *others = shares
     # An overflow gives inf, and must not raise a warning's error on the one rank that meets it.
     with np.errstate(all="ignore"), group.transfer() as ranks:
         for start in range(0, len(own), step):
@@ -31,10 +32,12 @@ def _add(group: Group, own: NDArray[Any], total: NDArray[Any]) -> None:
                 padded[: len(sent)] = sent
                 sent = padded
             ranks.call(ranks.comm.Alltoall, sent.view(np.uint8), shares.view(np.uint8))
-            for other in others:
-                ranks.call(np.add, first, other, first)
             landing = padded if is_short else into
-            ranks.call(ranks.comm.Allgather, first.view(np.uint8), landing.view(np.uint8))
+            mine = landing[group.rank * share :][:share]
+            ranks.call(np.add, first, second, mine)
+            for other in others:
+                ranks.call(np.add, mine, other, mine)
+            ranks.call(ranks.comm.Allgather, mpi().IN_PLACE, landing.view(np.uint8))
             if is_short:
                 into[:] = padded[: len(into)]
 
