@@ -3,8 +3,8 @@
 #include "ops/ids/keys/keys.h"
 
 /* Each number ends at the same place in its slot, so its text begins after the leading zeros. */
-HL_INLINE void spell_quads(int quads, int words, hl_id_batch *restrict batch,
-                           uint32_t *restrict slots)
+HL_INLINE void spell_quads(int quads, int pairs, hl_id_batch *restrict batch,
+                           uint64_t *restrict slots)
 {
     const char *integers = batch->integers;
     uint32_t is_signed = batch->is_signed, any_negative = 0;
@@ -15,9 +15,13 @@ HL_INLINE void spell_quads(int quads, int words, hl_id_batch *restrict batch,
         hl_decimal_divide(&number, quads, (uint32_t)bits, (uint32_t)(bits >> 32), is_signed);
         hl_decimal_spell(&number, quads);
         HL_UNROLL
-        for (int word = 0; word < words; word++)
-            slots[words * i + word] = word < quads ? number.groups[quads - 1 - word] : 0;
-        const char *end = (const char *)(slots + words * i + quads);
+        for (int pair = 0; pair < pairs; pair++) {
+            int high = 2 * (pairs - pair) - 1, low = high - 1; /* the quads that it holds */
+            uint64_t first = high < quads ? number.groups[high] : 0;
+            uint64_t second = low < quads ? number.groups[low] : 0;
+            slots[pairs * i + pair] = first | second << 32;
+        }
+        const char *end = (const char *)(slots + pairs * (i + 1));
         hl_id_put_text(batch, i, (hl_text){end - number.length, number.length});
         any_negative |= number.negative;
     }
@@ -26,7 +30,7 @@ HL_INLINE void spell_quads(int quads, int words, hl_id_batch *restrict batch,
             *(char *)batch->starts[i] = '-';
 }
 
-static void spell_integers(hl_id_batch *batch, uint32_t *slots)
+static void spell_integers(hl_id_batch *batch, uint64_t *slots)
 {
     uint64_t wide = 0; /* its top bit is set by any number that is negative or not narrow */
     for (int64_t i = 0; i < batch->count; i++) {
@@ -34,9 +38,9 @@ static void spell_integers(hl_id_batch *batch, uint32_t *slots)
         wide |= bits | (HL_DECIMAL_NARROW_END - 1 - bits);
     }
     if (wide >> 63 == 0)
-        spell_quads(HL_DECIMAL_NARROW, 4, batch, slots);
+        spell_quads(HL_DECIMAL_NARROW, 2, batch, slots);
     else
-        spell_quads(HL_DECIMAL_QUADS, HL_KEY_SLOT / 4, batch, slots);
+        spell_quads(HL_DECIMAL_QUADS, 4, batch, slots);
 }
 
 /* The inverse of an odd number modulo 2^64. Each of Newton's steps doubles the correct bits. */
@@ -53,7 +57,7 @@ static uint64_t inverse_of(uint64_t odd)
  * inverse gives its quotient. For any other time that product lies far outside the calendar.
  */
 static bool spell_dates(hl_id_batch *restrict batch, int64_t ticks_per_day,
-                        uint32_t *restrict slots)
+                        uint64_t *restrict slots)
 {
     const char *integers = batch->integers;
     int twos = __builtin_ctzll(ticks_per_day);
@@ -66,12 +70,12 @@ static bool spell_dates(hl_id_batch *restrict batch, int64_t ticks_per_day,
         all |= ticks;
         far |= (day - HL_FIRST_DAY) | (HL_LAST_DAY - day);
         days[i] = (int32_t)day;
-        hl_id_put_text(batch, i, (hl_text){(const char *)(slots + 4 * i), HL_DATE_TEXT});
+        hl_id_put_text(batch, i, (hl_text){(const char *)(slots + 2 * i), HL_DATE_TEXT});
     }
     for (int64_t i = 0; i < count; i++) {
         hl_date_text text = hl_spell_day(days[i]);
-        memcpy(slots + 4 * i, &text.first, 8);
-        memcpy(slots + 4 * i + 2, &text.rest, 8);
+        slots[2 * i] = text.first;
+        slots[2 * i + 1] = text.rest;
     }
     return far >> 63 == 0 && (all & ((1ULL << twos) - 1)) == 0;
 }

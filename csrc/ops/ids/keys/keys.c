@@ -5,7 +5,11 @@
 #include "cpu/backend.h"
 #include "ops/ids/keys/date.h"
 
-enum { BUDGET = 1 << 20 }; /* bytes of text in a batch, unless one key alone has more */
+enum {
+    BUDGET = 1 << 20, /* bytes of text in a batch, unless one key alone has more */
+    SHORT_TEXT =
+        16, /* bytes that one move copies. The slots have room to be read so far past a text. */
+};
 
 static const hl_key_backend *const backends[HL_BACKEND_COUNT] = {
 #if defined(__x86_64__)
@@ -18,11 +22,9 @@ static const hl_key_backend *const backends[HL_BACKEND_COUNT] = {
 /* One part's texts for the current batch. */
 typedef struct {
     hl_id_batch batch;
-    alignas(64) uint32_t slots[HL_ID_BATCH * HL_UUID_TEXT / 4];
+    alignas(64) uint64_t slots[HL_ID_BATCH * HL_UUID_TEXT / 8];
     bool spelled; /* the texts are numbers or dates in the slots, and hold nothing to escape */
 } part_texts;
-_Static_assert(sizeof(((part_texts *)0)->slots) >= (HL_ID_BATCH + 1) * HL_KEY_SLOT,
-               "the last slot may be read past its end");
 
 struct hl_key_reader {
     const hl_id_backend *columns;
@@ -137,8 +139,6 @@ static void read_part(hl_key_reader *reader, int index, int64_t first, int count
     int found = count;
     const hl_id_chunk *chunk = hl_id_chunk_at(part, position, &found);
     hl_id_read(reader->columns, chunk->columns, position - chunk->first, found, batch);
-    for (int line = 0; batch->integers && line < 8 * HL_ID_BATCH; line += 64)
-        hl_prefetch(batch->integers, 8 * HL_ID_BATCH + line);
     spell(reader->backend, hl_id_values(chunk), part->form, &reader->read[index]);
     if (part->repeats && !batch->problem) {
         for (int i = 1; i < count; i++)
@@ -168,7 +168,7 @@ static int make_room(hl_key_reader *reader, int count)
     for (; size > BUDGET && count > 1; size = measure(reader, count))
         reader->most = count /= 2;
 
-    int64_t needed = 2 * size + HL_KEY_SLOT; /* every byte may need an escape */
+    int64_t needed = 2 * size + SHORT_TEXT; /* every byte may need an escape */
     if (needed > reader->capacity) {
         free(reader->joined);
         reader->joined = malloc(needed);
@@ -193,8 +193,8 @@ static char *append_escaped(char *to, hl_text text)
 
 HL_INLINE char *append(char *to, hl_text text, bool spelled)
 {
-    if (spelled) /* the next text overwrites the excess */
-        memcpy(to, text.data, HL_KEY_SLOT);
+    if (spelled && text.size <= SHORT_TEXT) /* the next text overwrites the excess */
+        memcpy(to, text.data, SHORT_TEXT);
     else if (text.size <= 64)
         hl_copy_short(to, text.data, text.size);
     else
@@ -212,6 +212,8 @@ HL_INLINE int64_t join(const hl_key_reader *reader, int part_count, bool escapin
         for (int p = 0; p < part_count; p++) {
             const part_texts *part = &reader->read[p];
             hl_text text = hl_id_text_at(&part->batch, i);
+            if (part->spelled) /* the next batch's numbers can arrive meanwhile */
+                hl_prefetch(part->batch.integers, 8 * (HL_ID_BATCH + (int)i));
             if (p > 0)
                 *to++ = '/';
             to = escaping ? append_escaped(to, text) : append(to, text, part->spelled);

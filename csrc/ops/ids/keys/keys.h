@@ -21,13 +21,14 @@ void hl_key_read(hl_key_reader *reader, int64_t first, int count, hl_id_batch *b
 /* After the reading of just one key, the first part in which it had this problem. */
 int hl_key_culprit(const hl_key_reader *reader, hl_id_problem problem);
 
-enum { HL_KEY_SLOT = 32 }; /* bytes: so many may be read from where a spelled text begins */
-
-/* The loops that gain from wide vectors. The first two turn a batch's integers into its texts. */
+/*
+ * The loops that gain from wide vectors. The first two turn a batch's integers into its texts, for
+ * each of which they use up to four words of `slots`.
+ */
 typedef struct {
-    void (*spell_integers)(hl_id_batch *batch, uint32_t *slots);
+    void (*spell_integers)(hl_id_batch *batch, uint64_t *slots);
     /* Returns whether all are dates. The texts of those that are not mean nothing. */
-    bool (*spell_dates)(hl_id_batch *batch, int64_t ticks_per_day, uint32_t *slots);
+    bool (*spell_dates)(hl_id_batch *batch, int64_t ticks_per_day, uint64_t *slots);
     int64_t (*count_marks)(const char *text, int64_t size); /* of '/' and '~' */
 } hl_key_backend;
 
