@@ -16,7 +16,7 @@ enum { HL_MAX_OPERANDS = 4 };
  * Each function takes the operation's own `work` struct, in which the caller has set the
  * parameters, and a view of each input and then of each output. An optional array's view may be
  * NULL. The outputs are not empty, and share no memory with the inputs, except as `in_place`
- * allows. The job's making, its task and the launch run in the default floating-point mode.
+ * allows. Only the job's task and the launch run in the default floating-point mode.
  */
 typedef struct {
     int inputs, outputs;

@@ -25,9 +25,7 @@ static hl_gpu_status launch(hl_gpu_queue queue, const void *context)
 static int run(hl_py_state *state, const call *c)
 {
     if (c->device == HL_HOST) {
-        hl_float_mode own = hl_float_mode_enter();
         hl_job job = c->op->job(c->work, c->views);
-        hl_float_mode_leave(own);
         return hl_py_run(state, &job);
     }
     if (!c->pipelined)

@@ -97,6 +97,18 @@ def test_a_subnormal_id_is_not_zero(tiny):
             hl.ids.bucket(ids, 10, salt=1)
 
 
+@pytest.mark.heavy
+@each_mode
+def test_dropouts_scale(mode):
+    torch = pytest.importorskip("torch")
+    for x in np.full(40, 0.7), np.full(40, 1e-39, "f4"):
+        tensor, drop = torch.from_numpy(x), hl.torch.dropout
+        drop(tensor, 0.1, name="d")  # so that PyTorch does its imports in the usual mode
+        with float_mode(mode):
+            dropped = drop(tensor, 0.1, name="d")
+        assert_same_bits(dropped.numpy(), reference.dropout(x, 0.1, name="d"))
+
+
 def test_workers_do_not_keep_the_mode_that_they_inherit():
     script = f"""
         import runpy, sys

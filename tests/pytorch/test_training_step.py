@@ -9,7 +9,7 @@ import pytest
 import hashlayer as hl
 from hashlayer import reference
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:None of the inputs have")]
 SAMPLES, SHAPE, P = [5, 2**40, -1], (3, 2, 8), 0.5
 
 
@@ -126,7 +126,6 @@ def checkpoints(torch):
     }
 
 
-@pytest.mark.filterwarnings("ignore:None of the inputs have requires_grad")
 @pytest.mark.parametrize(
     "kind", ["reentrant", "non-reentrant", "with no generator", "selective", "nested"]
 )
@@ -148,6 +147,19 @@ def test_a_checkpoint_repeats_its_own_masks_wherever_its_backward_runs(torch, ki
     assert_gradient(torch, model, expected_gradient(torch, passes=2))
     later.backward()
     assert_gradient(torch, model, expected_gradient(torch, step=5))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_device_gets_the_same_masks_and_has_its_generator_watched(torch, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs PyTorch with a real GPU")
+    model = network(torch, checkpoints(torch)["nested"]).to(device)
+    x = torch.ones(SHAPE, device=device, requires_grad=True)
+    with hl.torch.training_step(model, 4, SAMPLES):
+        model(x).sum().backward()
+        with pytest.raises(RuntimeError, match="rand_like in the model"), torch.random.fork_rng():
+            torch.rand_like(x)
+    assert_gradient(torch, model, expected_gradient(torch).to(device))
 
 
 def test_a_checkpointed_forward_method_keeps_its_modules_name(torch):
@@ -191,6 +203,13 @@ def test_compiled_code_gets_the_same_masks_and_is_not_compiled_again(torch, way)
         graphs.append(backend.frame_count)
     assert graphs[0] == graphs[2]
     assert loss_of(torch, model) != loss_of(torch, model)
+
+
+def test_a_setting_that_would_change_the_names_is_refused(torch):
+    model, setting = torch.nn.Dropout(P), torch._dynamo.config.patch(nested_graph_breaks=True)
+    refusal = pytest.raises(RuntimeError, match="nested_graph_breaks off")
+    with setting, hl.torch.training_step(model, 4, SAMPLES), refusal:
+        loss_of(torch, model)
 
 
 def test_a_whole_graph_compiles_only_where_no_dropout_is_active(torch):

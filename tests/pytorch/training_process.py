@@ -8,10 +8,12 @@ from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoi
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import Shard, distribute_tensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
 
 import hashlayer.torch as ht
+from hashlayer import reference
 
 HEADS, STEPS, BATCH = 4, 6, 8
 TEXTS = torch.randint(1, 20, (20, 12), generator=torch.Generator().manual_seed(0))
@@ -108,8 +110,25 @@ def check_refusals(mesh):
         Run(llama("sdpa")).train()
 
 
+def check_activations(mesh):
+    """Sharded ones need no index. Nor does a whole one, unless tensor parallelism is near."""
+    ones, samples = torch.ones(4, 6, 8), [9, 7, 5, 3]
+    expected = torch.from_numpy(reference.dropout(ones.numpy(), 0.5, name="1#0", index=(samples,)))
+    split, stored = (torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Dropout()) for _ in "ab")
+    parallelize_module(split[0], mesh, ColwiseParallel())
+    fully_shard(stored[0], mesh=mesh)
+    own = samples[2 * mesh.get_local_rank() :][:2]
+    for axis, given in (0, samples), (0, own), (1, samples):
+        with ht.training_step(split, 0, given):
+            dropped = split[1](distribute_tensor(ones, mesh, [Shard(axis)]))
+        assert torch.equal(dropped.full_tensor(), expected)
+    for model, index in (split, {"1": ()}), (stored, None):
+        with ht.training_step(model, 0, samples, index=index):
+            assert torch.equal(model[1](ones), expected)
+
+
 def train_every_way(folder):
-    """Returns {(model, way): this rank's fingerprint and losses}."""
+    """Returns this rank's fingerprint and losses for each run, by the model's name and the way."""
     size, results = dist.get_world_size(), {}
     meshes = {
         (dp, size // dp): init_device_mesh("cpu", (dp, size // dp), mesh_dim_names=("dp", "tp"))
@@ -139,4 +158,5 @@ def train_every_way(folder):
             results[name, "resumed"] = run.train(start=3)
     if size == 2:
         check_refusals(meshes[1, 2])
+        check_activations(meshes[1, 2]["tp"])
     return results

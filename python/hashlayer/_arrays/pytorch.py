@@ -15,7 +15,11 @@ _TO_NUMPY[torch.bfloat16] = _core.BFLOAT16
 _TO_TORCH = {dtype: torch_dtype for torch_dtype, dtype in _TO_NUMPY.items()}
 _untraced: Any = torch.compiler.disable
 
-# Every tracer shows in one of these, and each takes only a few nanoseconds.
+# Python cannot cache a look-up in `torch`, and a small tensor's call would make a dozen.
+_PLAIN, _STRIDED, _BFLOAT16 = torch.Tensor, torch.strided, torch.bfloat16
+_to_dlpack, _empty_like = torch._C._to_dlpack, torch.empty_like
+
+# Every tracer shows in one of these, which are quick to ask.
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _function_modes = torch._C._len_torch_function_stack
 _is_jit_tracing = torch._C._is_tracing
@@ -50,8 +54,8 @@ def _check_modes() -> None:
 
 
 def _check(x: torch.Tensor) -> None:
-    if type(x) is not torch.Tensor:
-        if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+    if type(x) is not _PLAIN:
+        if type(x).__torch_dispatch__ is not _PLAIN.__torch_dispatch__:
             raise TypeError(
                 f"a {type(x).__name__} has no memory of its own to read: pass a plain tensor, "
                 "such as a DTensor's to_local(), or use hashlayer.torch"
@@ -59,7 +63,7 @@ def _check(x: torch.Tensor) -> None:
         check_whole(x)
     if _dispatch_modes() or _function_modes() or _is_jit_tracing():
         _check_modes()
-    if x.layout is not torch.strided or x.is_nested:
+    if x.layout is not _STRIDED or x.is_nested:
         raise TypeError("expected a dense tensor, not a sparse or nested one: use to_dense()")
     if x.dtype not in _TO_NUMPY:
         raise TypeError(
@@ -68,7 +72,7 @@ def _check(x: torch.Tensor) -> None:
         )
 
 
-def _lend(x: torch.Tensor, *, is_new: bool = False) -> Native:
+def _lend(x: torch.Tensor, is_new: bool = False) -> Native:
     if x.is_cuda:
         ordinal, dtype = x.get_device(), _TO_NUMPY[x.dtype]
         stream, unit = _current_stream(ordinal), dtype.itemsize
@@ -77,11 +81,11 @@ def _lend(x: torch.Tensor, *, is_new: bool = False) -> Native:
         )
     if not x.is_cpu:
         raise TypeError(f"expected a tensor on the CPU or a CUDA device, not on {x.device}")
-    if x.dtype is torch.bfloat16:
+    if x.dtype is _BFLOAT16:
         return np.asarray(_lend(x.detach().view(torch.int16))).view(_core.BFLOAT16)
     # An alias keeps the memory alive if the caller's tensor is set to other memory meanwhile.
     # numpy() would do so too, but would bar resizing the tensor ever after.
-    return _core.from_dlpack(torch._C._to_dlpack(x if is_new else x.detach()))
+    return _core.from_dlpack(_to_dlpack(x if is_new else x.detach()))
 
 
 def _lend_given(x: torch.Tensor) -> Native:
@@ -132,13 +136,12 @@ class Tensor(Kind):
     ) -> tuple[Any, Native]:
         if is_dynamo_compiling():
             return _untraced(self.empty)(x, source, shape, dtype)
-        wanted = x.dtype if dtype is None else _TO_TORCH[dtype]
         if shape is not None:
-            result = x.new_empty(shape, dtype=wanted)
+            result = x.new_empty(shape, dtype=None if dtype is None else _TO_TORCH[dtype])
         elif dtype is None:
-            result = torch.empty_like(x)  # keywords would add half as much again
+            result = _empty_like(x)  # keywords would add half as much again
         else:
-            result = torch.empty_like(x, dtype=wanted)
+            result = _empty_like(x, dtype=_TO_TORCH[dtype])
         return result, _lend(result, is_new=True)
 
 

@@ -90,4 +90,5 @@ def share_of(tensor: Any) -> Share | None:
 
 def is_copy(view: Any, base: Any) -> bool:
     """Whether a view of a DTensor was gathered, as a slice along a sharded axis is."""
-    return is_dtensor(base) and not torch._C._is_alias_of(view._local_tensor, base._local_tensor)
+    is_alias = torch._C._is_alias_of  # type: ignore[attr-defined]
+    return is_dtensor(base) and not is_alias(view._local_tensor, base._local_tensor)

@@ -31,7 +31,7 @@ def _operator(
     _core.dropout(
         table_key(f"dropout:uint16:{seed}"),
         round(p * 2**16),
-        1 / (1 - p) if p < 1 else 0,
+        _core.call_in_default_mode(lambda: 1 / (1 - p) if p < 1 else 0),
         starts[-1],
         _arrays.borrow(rows),
         source,

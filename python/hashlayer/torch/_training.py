@@ -21,7 +21,7 @@ from hashlayer.torch._positions import Index, Step
 from hashlayer.torch._sites import Sites
 
 # Unlike torch.compiler.disable, this does not import Dynamo until the first call.
-_untraced: Any = torch._disable_dynamo
+_untraced: Any = torch._disable_dynamo  # type: ignore[attr-defined]
 
 _BREAK = (
     "training_step runs each dropout outside the graph, to name it: leave out fullgraph=True, or "
@@ -30,7 +30,7 @@ _BREAK = (
 _CALLS = (torch.nn.Module._call_impl.__code__, torch.nn.Module._wrapped_call_impl.__code__)
 
 
-# Each of these takes the arguments of one of PyTorch's functions.
+# Each takes the arguments of one of PyTorch's functions, and gives (input, rate, is in place).
 def _functional(input: Any, p: Any = 0.5, training: Any = True, inplace: Any = False) -> Any:
     return input, p if training else 0, inplace
 
@@ -76,7 +76,7 @@ class _Pass(TorchFunctionMode):
             if func is torch.ops.higher_order.tag_activation_checkpoint:
                 args = (self._within(args[0]), *args[1:])
         elif self._strict and _generators.may_draw(func):
-            with _generators.unused(lambda: f"{func.__name__} in {show(self._path())}"):
+            with _generators.unused(lambda: f"{func.__name__} in {self._place()}"):
                 return func(*args, **kwargs)
         return func(*args, **kwargs)
 
@@ -105,7 +105,11 @@ class _Pass(TorchFunctionMode):
             frame = frame.f_back
         return self._outermost
 
+    def _place(self) -> str:
+        return show(path) if (path := self._path()) else "the model"
+
     def drop(self, x: torch.Tensor, p: float) -> torch.Tensor:
+        """Names this call, and makes it."""
         path = self._path()
         call = self._calls[path]
         # Forward-mode gradients are off within an autograd.Function's forward, and not in no_grad.

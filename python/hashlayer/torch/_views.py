@@ -50,7 +50,7 @@ def _key(tensor: Any) -> Hashable:
     if tensor.layout is not torch.strided or tensor.is_nested or torch.nn.parameter.is_lazy(tensor):
         return None
     local = tensor._local_tensor if is_dtensor(tensor) else tensor
-    storage = StorageWeakRef(local.untyped_storage())
+    storage = StorageWeakRef(local.untyped_storage())  # type: ignore[no-untyped-call]
     return storage, local.storage_offset(), local.stride(), tensor.shape, local is tensor
 
 
