@@ -1,8 +1,7 @@
 /*
  * The kernel, for whichever lanes are defined. A chunk goes through up to three stages without
  * leaving the first-level cache: hash it, pick the words that are wanted, and finish those as
- * entries. Plain uniform entries that need no picking go straight from the first stage to the
- * array.
+ * entries. If all its words are wanted as plain uniform entries, the first stage writes the array.
  */
 #include <math.h>
 
@@ -118,7 +117,7 @@ HL_INLINE void finish(const hl_table_block *block, int size, const char *from, c
     memcpy(to + bytes - bytes % STRIP, last, bytes % STRIP);
 }
 
-/* Replaces each `x` of an array, which may have any alignment. The compiler vectorises this. */
+/* Replaces each `x` of an array, which may have any alignment, in a loop that can vectorise. */
 #define MAP(type, x, array, count, replacement)                                                    \
     for (int64_t i = 0; i < (count); i++) {                                                        \
         type x;                                                                                    \
@@ -157,6 +156,7 @@ HL_INLINE void fill_as(const hl_table_work *work, int size, int64_t first, int64
     const bool plain = !block->normal && block->offset == 0 && block->scale == 1 &&
                        block->cap == INFINITY && uses_every_word(block, size);
     const bool unbuffered = plain && work->dense_out && has_whole_vectors(work, size);
+    const bool first_words = size == 4 && block->columns == 1 && block->first_column == 0;
     const bool truncates = block->normal && block->truncation.count != 0;
     hl_table_plan plan;
     hl_table_prepare(&plan, block->key);
@@ -169,9 +169,12 @@ HL_INLINE void fill_as(const hl_table_work *work, int size, int64_t first, int64
         bool direct = plain && c.count % BATCH == 0;
         sink s = direct ? (sink){out, size == 4 ? AS_FLOATS : AS_DOUBLES, out + 16 * BATCH, NULL}
                         : (sink){buffer, AS_WORDS, out, NULL};
-        hash_chunk(work, size, &plan, &c, s);
+        if (first_words)
+            hash_first_words(work, &plan, &c, buffer);
+        else
+            hash_chunk(work, size, &plan, &c, s);
 
-        int64_t entries = pick(work, size, &c, buffer);
+        int64_t entries = first_words ? c.count : pick(work, size, &c, buffer);
         if (truncates)
             truncate_words(block->truncation, size, buffer, entries);
         if (!direct)
@@ -193,6 +196,8 @@ static void fill(void *context, int64_t first, int64_t count)
     else
         fill_as(work, 8, first, count);
 }
+
+/* The back end's forms of hl_table_hash() and hl_table_shorts(). */
 
 static void hash(const uint32_t key[4], hl_table_messages *messages, int64_t count,
                  uint32_t digests[HL_TABLE_CHUNK][4])

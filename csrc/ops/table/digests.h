@@ -1,5 +1,5 @@
 /*
- * Two ways to hash a run of digests, for whichever lanes are defined. The including file supplies
+ * Three ways to hash a run of digests, for whichever lanes are defined. The including file supplies
  * interleave(), which merges two vectors of 64-bit items into a[0], b[0], a[1], b[1], ...
  */
 #include "hash/table.h"
@@ -10,7 +10,7 @@ enum {
     LONGS = HL_LANES / 2,       /* in a vector */
     BATCH = HL_WAYS * HL_LANES, /* digests */
     CHUNK = HL_TABLE_CHUNK,
-    ROWS = CHUNK / HL_LANES, /* that a chunk of whole vectors can reach into */
+    ROWS = CHUNK / HL_LANES, /* the most that are prepared at once */
 };
 _Static_assert(CHUNK % BATCH == 0, "a chunk must have room for its last batch");
 
@@ -105,7 +105,7 @@ HL_INLINE void store_batch(hl_lanes digests[][4], sink s, int64_t first)
 HL_INLINE void list_messages(const hl_table_work *work, int size, const chunk *c,
                              hl_table_messages *list)
 {
-    if (work->digests == 1) { /* the lanes run straight down the rows */
+    if (work->digests == 1) { /* the rows need no repeating */
         read_rows(work, c->row, c->count, list->rows);
         for (int64_t i = 0; i < c->count; i++)
             list->groups[i] = work->block.first_column / hl_table_width(size);
@@ -129,7 +129,7 @@ HL_INLINE void list_messages(const hl_table_work *work, int size, const chunk *c
     }
 }
 
-/* The two functions that hold MD5's steps are too long to be compiled for each caller. */
+/* A function that holds MD5's steps is too long to be compiled for each caller. */
 static __attribute__((noinline, noclone)) void
 hash_by_lanes(const hl_table_plan *plan, hl_table_messages *list, int64_t count, sink s)
 {
@@ -190,7 +190,8 @@ HL_INLINE void digest_rows(const hl_table_plan *plan, const hl_table_row *const 
                            hl_lanes words[][16], hl_lanes digests[][4],
                            const hl_table_arrays *arrays, int64_t first)
 {
-    enum { FIRST = HL_TABLE_GROUP }; /* the step that reads the group, and lacks nothing else */
+    /* The first step that remains reads the group, and the row has supplied the rest of its sum. */
+    enum { FIRST = HL_TABLE_GROUP };
     hl_lanes sums[HL_WAYS];
     HL_EACH_WAY (HL_WAYS) {
         hl_lanes *s = digests[way], sum = words[way][HL_TABLE_GROUP] + rows[way]->addends[FIRST];
@@ -261,4 +262,32 @@ HL_INLINE void hash_chunk(const hl_table_work *work, int size, const hl_table_pl
     hl_table_messages list;
     list_messages(work, size, c, &list);
     hash_by_lanes(plan, &list, c->count, s);
+}
+
+/* ---- The first column of float32, which a 1-D tensor is: the lanes run down the rows. ---- */
+
+/* Gives the first word of each row's first digest. Its group is 0, and it needs only 61 steps. */
+static __attribute__((noinline)) void
+hash_first_words(const hl_table_work *work, const hl_table_plan *plan, const chunk *c, char *to)
+{
+    typedef uint64_t lanes_of_rows __attribute__((vector_size(2 * VECTOR)));
+    uint64_t rows[CHUNK];
+    read_rows(work, c->row, c->count, rows);
+    for (int64_t i = c->count; i % BATCH != 0; i++)
+        rows[i] = 0;
+    for (int64_t first = 0; first < c->count; first += BATCH) {
+        hl_lanes words[HL_WAYS][16], states[HL_WAYS][4];
+        HL_EACH_WAY (HL_WAYS) {
+            lanes_of_rows row;
+            memcpy(&row, rows + first + (int64_t)way * HL_LANES, sizeof row);
+            words[way][HL_TABLE_ROW] = __builtin_convertvector(row, hl_lanes);
+            words[way][HL_TABLE_ROW + 1] = __builtin_convertvector(row >> 32, hl_lanes);
+            HL_UNROLL
+            for (int i = 0; i < 4; i++)
+                states[way][i] = plan->state[0][i];
+        }
+        hl_md5_steps(&plan->md5, 3 << HL_TABLE_ROW, HL_WAYS, HL_TABLE_ROW, 61, states, words);
+        HL_EACH_WAY (HL_WAYS)
+            hl_store(to + 4 * first + (int64_t)way * VECTOR, states[way][0] + hl_md5_initial(0));
+    }
 }

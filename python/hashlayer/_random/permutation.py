@@ -118,6 +118,8 @@ class Permutation:
             return map_run(one % self._n, 0, ())
         if isinstance(index, tuple) and not inverse:
             raise TypeError("a permutation has one axis: for several positions, pass a list")
+        if isinstance(index, np.ma.MaskedArray):  # what lies under the mask may be out of range
+            index = np.ma.MaskedArray(index.filled(0), index.mask)
         listed = isinstance(index, list | tuple | range)
         return _arrays.apply(fill, (read_ids(index, role) if listed else index,), plan=plan)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from hashlayer.ids import md5
 SIDE = 2**64
 
 
+@functools.lru_cache(256)  # PyTorch's operators make their table anew in each call
 def table_key(text: str) -> bytes:
     """The MD5 digest that keys a table. It is our own, since a FIPS build of Python has none."""
     return md5(text)

@@ -39,6 +39,10 @@ def test_no_positions_give_no_values():
     assert_same_bits(P[[]], np.empty(0, np.int64))
 
 
+def test_a_masked_position_stays_masked_whatever_it_hides():
+    assert P[np.ma.masked_equal([1, 999], 999)].tolist() == [VALUES[1], None]
+
+
 def test_the_inverse_takes_an_int_a_list_and_a_tuple():
     assert P.inverse(VALUES[3]) == 3
     assert (

@@ -52,12 +52,24 @@ def test_every_run_of_columns_matches_the_reference(backend, distribution, dtype
         (9, range(2**34 - 256, 2**34 + 256)),
         (2, range(1, 4000, 3)),
         (1000, range(1)),
+        (500, range(7, 8)),
+        (7, range(1, 257, 4)),
         (200, range(10)),
     ],
 )
 def test_blocks_of_several_chunks_match_the_reference(backend, dtype, height, cols):
     table, ids = hl.RandomTable("chunks", "normal", dtype), some_ids((height,))
     assert_same_bits(table[ids, as_slice(cols)], expected_vectors(table, ids, cols))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("height", "width"), [(130, 64), (110, 128), (30, 320), (2, 4160)])
+def test_plain_blocks_that_skip_the_buffer_match_their_rows(backend, dtype, height, width):
+    """Their chunks are as long as a number of rows. With a column more, a block is buffered."""
+    table, ids = hl.RandomTable("plain", dtype=dtype), some_ids((height,))
+    block = table[ids, :width]
+    assert_same_bits(block, table[ids, : width + 1][:, :width])
+    assert_same_bits(block[-1:], expected_vectors(table, ids[-1:], range(width)))
 
 
 @given(

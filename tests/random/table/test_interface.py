@@ -12,7 +12,7 @@ import pytest
 
 import hashlayer as hl
 from hashlayer import _core
-from hashlayer._random.table import UNSCALED
+from hashlayer._random.table import UNSCALED, table_key
 from support import assert_same_bits
 from support.leaks import assert_no_leak
 from support.tables import expected_block, expected_vectors, some_ids
@@ -238,5 +238,6 @@ def test_a_huge_index_gets_a_short_message_that_names_it(rows, cols, kind):
 
 def test_keys_need_no_md5_from_hashlib(monkeypatch):
     monkeypatch.delattr(hashlib, "md5")  # a FIPS build refuses it
+    table_key.cache_clear()
     assert hl.RandomTable(0)[0, 0] == 0.8064203858375549
     assert hl.Permutation(10)[:4].tolist() == [0, 3, 5, 6]
