@@ -130,6 +130,7 @@ def test_a_draw_with_no_name_is_refused_with_the_remedy(torch, model):
         lambda: weight.copy_(torch.randn_like(weight)),
         lambda: torch.normal(0.0, 1.0, SHAPE, out=weight),
         lambda: weight.clone().normal_(),
+        torch.inference_mode()(lambda: weight.T.reshape(-1).normal_()),
         lambda: weight.bernoulli_(0.5),
         lambda: weight.exponential_(),
         lambda: torch.randperm(3),

@@ -71,6 +71,11 @@ class Share(NamedTuple):
             yield Block(self.local[index], spans, place)  # type: ignore[arg-type]
 
 
+def local_of(tensor: Any) -> torch.Tensor:
+    """A plain tensor, or a DTensor's shard. Unlike to_local(), it adds nothing for autograd."""
+    return tensor._local_tensor if is_dtensor(tensor) else tensor
+
+
 def share_at(tensor: torch.Tensor, offset: tuple[int, ...]) -> Share:
     """A plain tensor, as the block of a larger one that begins at `offset`."""
     check_whole(tensor)
@@ -84,11 +89,10 @@ def share_of(tensor: Any) -> Share | None:
         return share_at(tensor, (0,) * tensor.ndim)
     if tensor.device_mesh.get_coordinate() is None:
         return None
-    local = tensor._local_tensor.detach()  # to_local() would add to the autograd graph
+    local = local_of(tensor).detach()
     return Share(local, coordinates(tensor, local))
 
 
 def is_copy(view: Any, base: Any) -> bool:
-    """Whether a view of a DTensor was gathered, as a slice along a sharded axis is."""
-    is_alias = torch._C._is_alias_of  # type: ignore[attr-defined]
-    return is_dtensor(base) and not is_alias(view._local_tensor, base._local_tensor)
+    """Whether a would-be view has memory of its own, as a slice along a sharded axis does."""
+    return not torch._C._is_alias_of(local_of(view), local_of(base))  # type: ignore[attr-defined]

@@ -131,7 +131,7 @@ def _share(
         return _blocks.share_at(tensor, _check_offset(offset, tuple(tensor.shape), shape))
     if global_shape is not None or offset is not None:
         raise ValueError("a DTensor knows its own global_shape and offset: leave them out")
-    if _blocks.is_copy(tensor, tensor._base):
+    if is_dtensor(tensor._base) and _blocks.is_copy(tensor, tensor._base):
         raise ValueError(
             "this slice of a DTensor is a copy, so a write to it would be lost: pass the whole "
             "DTensor, with the slices as region"

@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from hashlayer._checks import check_int, check_seed
 from hashlayer._messages import show
+from hashlayer.torch._blocks import local_of
 from hashlayer.torch._dropout import dropout
 from hashlayer.torch._dtypes import check_integers
 from hashlayer.torch._names import named_modules
@@ -97,7 +98,7 @@ class Sites:
         """Refuses a site at which the usual coordinates could depend on the number of ranks."""
         stated, site = self._stated(path, call), show(f"{path}#{call}")
         has_samples = not stated or stated[0] is None
-        sizes = x.shape[:1] + (x._local_tensor.shape[:1] if is_dtensor(x) else ())
+        sizes = x.shape[:1] + local_of(x).shape[:1]
         if has_samples and len(self._samples) not in sizes:
             raise ValueError(
                 f"the dropout at {site} got shape {tuple(x.shape)}, whose first axis is not that "

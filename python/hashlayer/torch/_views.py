@@ -49,7 +49,7 @@ def _key(tensor: Any) -> Hashable:
     """Equal for aliases. A weak reference to the tensor itself would make Module.to() fail."""
     if tensor.layout is not torch.strided or tensor.is_nested or torch.nn.parameter.is_lazy(tensor):
         return None
-    local = tensor._local_tensor if is_dtensor(tensor) else tensor
+    local = _blocks.local_of(tensor)
     storage = StorageWeakRef(local.untyped_storage())  # type: ignore[no-untyped-call]
     return storage, local.storage_offset(), local.stride(), tensor.shape, local is tensor
 
@@ -105,14 +105,19 @@ class Views:
 
     def record(self, function: Any, args: Any, kwargs: dict[str, Any], result: Any) -> None:
         """Notes that `result` is a view of args[0], or a list of such."""
+        if (base_key := _key(args[0])) is None:
+            return
         base = self._view(args[0])
         for pick, view in [(None, result)] if torch.is_tensor(result) else enumerate(result):
-            if (key := _key(view)) not in (None, _key(args[0])):
-                copied_at = base.copied_at
-                if copied_at is None and _blocks.is_copy(view, args[0]):
-                    copied_at = self._writes.get(base.root, 0)
-                step = _Step(function, args[1:], kwargs, pick)
-                self._views[key] = _View(base.root, (*base.steps, step), copied_at)
+            if (key := _key(view)) in (None, base_key):
+                continue
+            copied_at = base.copied_at
+            if copied_at is None and _blocks.is_copy(view, args[0]):
+                if not is_dtensor(view):  # to() and reshape() count as views in inference mode
+                    continue
+                copied_at = self._writes.get(base.root, 0)
+            step = _Step(function, args[1:], kwargs, pick)
+            self._views[key] = _View(base.root, (*base.steps, step), copied_at)
 
     def find(self, tensor: torch.Tensor) -> Target | None:
         """What `tensor` is a view of, or None if that is not the model's."""
