@@ -99,24 +99,23 @@ static PyObject *take_trace(PyObject *module, PyObject *args)
     return Py_BuildValue("(NNL)", names, events, (long long)(trace.count - hl_trace_kept(&trace)));
 }
 
-/* Adds `node` to the dict of its parent's children, which `index` holds under the parent. */
-static int index_node(PyObject *index, const hl_names *names, int64_t node)
+/* Returns the dict of `parent`'s children, borrowed from `index`, and makes it if there is none. */
+static PyObject *children_of(PyObject *index, int64_t parent)
 {
-    PyObject *parent = PyLong_FromLongLong(names->entries[node].parent);
-    PyObject *siblings = parent ? Py_XNewRef(PyDict_GetItemWithError(index, parent)) : NULL;
-    if (!siblings && !PyErr_Occurred()) {
-        siblings = PyDict_New();
-        if (siblings && PyDict_SetItem(index, parent, siblings) < 0)
-            Py_CLEAR(siblings);
-    }
-    hl_name text = hl_names_get(names, node);
-    PyObject *name = siblings ? PyUnicode_DecodeUTF8(text.bytes, text.size, NULL) : NULL;
+    PyObject *key = PyLong_FromLongLong(parent), *empty = key ? PyDict_New() : NULL;
+    PyObject *children = empty ? PyDict_SetDefault(index, key, empty) : NULL;
+    Py_XDECREF(empty);
+    Py_XDECREF(key);
+    return children;
+}
+
+static int add_child(PyObject *children, hl_name text, int64_t node)
+{
+    PyObject *name = PyUnicode_DecodeUTF8(text.bytes, text.size, NULL);
     PyObject *number = name ? PyLong_FromLongLong(node) : NULL;
-    int result = number ? PyDict_SetItem(siblings, name, number) : -1;
+    int result = number ? PyDict_SetItem(children, name, number) : -1;
     Py_XDECREF(number);
     Py_XDECREF(name);
-    Py_XDECREF(siblings);
-    Py_XDECREF(parent);
     return result;
 }
 
@@ -126,10 +125,13 @@ static PyObject *index_names(PyObject *Py_UNUSED(module), PyObject *args)
     hl_names names;
     if (!PyArg_ParseTuple(args, "S:index_names", &message) || parse_names(message, &names) < 0)
         return NULL;
-    PyObject *index = PyDict_New();
-    for (int64_t node = 0; index && node < names.count; node++)
-        if (index_node(index, &names, node) < 0)
+    PyObject *index = PyDict_New(), *siblings = NULL;
+    for (int64_t node = 0; index && node < names.count; node++) {
+        if (node == 0 || names.entries[node].parent != names.entries[node - 1].parent)
+            siblings = children_of(index, names.entries[node].parent);
+        if (!siblings || add_child(siblings, hl_names_get(&names, node), node) < 0)
             Py_CLEAR(index);
+    }
     return index;
 }
 
