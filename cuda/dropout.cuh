@@ -105,7 +105,9 @@ HL_INLINE void hl_dropout_singly(const hl_dropout_args &args, hl_dropout_run run
                                  const hl_lanes d[4])
 {
     using entry = typename hl_scaled<type>::entry;
-    entry x[HL_DROPOUT_WIDTH]; // all loaded before any is stored, so that the waits overlap
+    // All are loaded before any is stored, so that the waits overlap. Were the unused ones not
+    // zeroed, they would hold their registers from one digest to the next.
+    entry x[HL_DROPOUT_WIDTH] = {};
     HL_EACH_WAY (HL_DROPOUT_WIDTH)
         if (run.first <= way && way < run.end)
             x[way] = *reinterpret_cast<const entry *>(run.x + way * run.stride);

@@ -27,7 +27,7 @@ HL_KERNEL(hl_position_rows, hl_positions_args)
 {
     const int fields = int(args.field_count);
     hl_md5_plan plan;
-    hl_position_plan(&plan);
+    hl_id_plan(&plan);
     HL_FOR_EACH (row, args.rows) {
         hl_position_reader position = {args, &hl_entry<char>(args.first_column, row),
                                        uint64_t(row)};
@@ -43,8 +43,8 @@ HL_KERNEL(hl_position_rows, hl_positions_args)
                 words[0][2 * i] = uint32_t(value);
                 words[0][2 * i + 1] = uint32_t(value >> 32);
             }
-            hl_position_absorb(&plan, 1, state, words);
+            hl_id_compress(&plan, 1, state, words);
         }
-        args.out[row] = uint64_t(state[0][1]) << 32 | state[0][0];
+        args.out[row] = hl_join(state[0][0], state[0][1]);
     }
 }

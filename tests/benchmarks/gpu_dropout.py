@@ -10,7 +10,7 @@ P = 0.1
 
 
 def held(forward):
-    """The bytes that a forward pass leaves allocated, for its result and its backward pass."""
+    """The memory that a forward pass leaves allocated, over the size of its result."""
     before, result = torch.cuda.memory_allocated(), forward()
     return (torch.cuda.memory_allocated() - before) / result.nbytes
 

@@ -26,6 +26,10 @@ CALLS = """
                 table = hl.RandomTable(0, distribution, dtype, DEVICE)
                 table[:9, :1024], table[np.arange(999), 1:9:3], table[0, 0]
         hl.Permutation(999, 0, DEVICE)[:], hl.Permutation(2**60, 0, DEVICE)[np.arange(999)]
+        arrays = [np.arange(99), np.ones((99, 65))]
+        rows, x = map(hl.DeviceArray, arrays) if DEVICE == "cuda" else arrays
+        hl._core.position_rows((0, 0), None, (), None, rows)
+        hl._core.dropout(bytes(16), 1, 1, 0, rows, x, x)
         if DEVICE == "cuda":
             hl.ids.bucket(hl.DeviceArray(np.arange(9)), 10, salt=1)
         for ids in columns:

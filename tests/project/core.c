@@ -4,6 +4,7 @@
  *
  *   core values ITEMSIZE                          floats
  *   core table ITEMSIZE NORMAL ROW COLUMN COUNT   the key
+ *   core dropout ITEMSIZE TYPE ROWS               the key, then floats
  *   core ids WIDTH IS_TEXT                        int64s, or texts padded with zeros
  */
 #include <fenv.h>
@@ -11,7 +12,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ops/dropout/dropout.h"
 #include "ops/ids/ids.h"
+#include "ops/positions/positions.h"
 #include "ops/table/table.h"
 #include "ops/uniform/uniform.h"
 
@@ -27,6 +30,22 @@ static int finish(hl_job job, size_t bytes)
     fesetround(FE_UPWARD);
     hl_pool_run(&job, 3, NULL);
     return fwrite(out, 1, bytes, stdout) != bytes || fegetround() != FE_UPWARD;
+}
+
+/* With p = 0.5, at step 0. There are at most 64 rows, whose width is a multiple of 8. */
+static int drop(int64_t size, hl_real type, int64_t rows, int64_t count)
+{
+    uint64_t ids[64];
+    hl_view id_view = {(char *)ids, HL_HOST, 'u', false, 8, 1, {rows}, {8}};
+    hl_positions_work positions = {.fields = {{0, -1, rows, 1}, {0, -1, 1, rows}},
+                                   .field_count = 2};
+    hl_job job = hl_positions_op.job(&positions, (const hl_view *[]){NULL, NULL, &id_view});
+    hl_pool_run(&job, 1, NULL);
+
+    hl_dropout_work work = {.rule = {{0}, 1 << 15, type, 2, 0, count / rows, count / rows / 8}};
+    memcpy(work.rule.key, in, sizeof work.rule.key);
+    hl_view x = floats(in + sizeof work.rule.key, size, count), to = floats(out, size, count);
+    return finish(hl_dropout_op.job(&work, (const hl_view *[]){&id_view, &x, &to}), count * size);
 }
 
 int main(int argc, char **argv)
@@ -53,6 +72,8 @@ int main(int argc, char **argv)
         hl_view to = floats(out, size, numbers[4]);
         return finish(hl_table_op.job(&work, (const hl_view *[]){NULL, &to}), numbers[4] * size);
     }
+    if (strcmp(argv[1], "dropout") == 0)
+        return drop(size, numbers[1], numbers[2], count - 16 / size);
     hl_id_rule rule = {.function = HL_ID_MD5};
     hl_id_prefix_init(&rule.prefix, (hl_text){"", 0});
     hl_id_chunk chunk = {0};

@@ -9,6 +9,7 @@ import pytest
 
 import hashlayer as hl
 from support import ROOT, assert_same_bits, load_vectors, random_bits
+from support.positions import DTYPES, KEY, as_dtype, assert_dropped
 from support.values import hard_cases, vectors
 
 pytestmark = pytest.mark.heavy
@@ -49,6 +50,13 @@ def test_tables(core):
         assert found[:5] == pytest.approx(case["entries"], abs=6e-6 if kind == "normal" else 0)
         (expected,) = hl.reference.table(seed, [row], range(col, col + 999), kind, dtype)
         assert_same_bits(found, expected)
+
+
+def test_dropout(core):
+    for number, dtype in enumerate(DTYPES):
+        x = as_dtype(random_bits((41, 32), dtype.removeprefix("b")), dtype)
+        data = core(KEY + x.tobytes(), "dropout", x.itemsize, number, len(x))
+        assert_dropped(np.frombuffer(data, x.dtype).reshape(x.shape), x, 0.5)
 
 
 def test_ids(core):

@@ -32,7 +32,7 @@ HL_INLINE void read_block(const hl_positions_work *work, int block, int64_t firs
 HL_INLINE void hash(const hl_positions_work *work, int64_t first, int64_t count)
 {
     hl_md5_plan plan;
-    hl_position_plan(&plan);
+    hl_id_plan(&plan);
     for (int64_t end = first + count; first < end; first += BATCH) {
         int64_t rows = end - first < BATCH ? end - first : BATCH;
         hl_lanes state[WAYS][4], words[WAYS][16], hashed[WAYS][2];
@@ -40,7 +40,7 @@ HL_INLINE void hash(const hl_positions_work *work, int64_t first, int64_t count)
             hl_md5_start(state[way]);
         for (int block = 0; block < hl_position_blocks(work->field_count); block++) {
             read_block(work, block, first, rows, words);
-            hl_position_absorb(&plan, WAYS, state, words);
+            hl_id_compress(&plan, WAYS, state, words);
         }
         for (int way = 0; way < WAYS; way++)
             hl_zip(state[way][0], state[way][1], hashed[way]);

@@ -22,7 +22,7 @@ def position_row(step: int, coordinates: Sequence[int]) -> int:
 def _positions(shape: Sequence[int], step: int, index: Index) -> tuple[list[int], range]:
     """The table's rows, in C order, and its columns."""
     *leading, width = shape or (1,)
-    *entries, last = (*index, *[None] * (len(leading) + 1 - len(index)))
+    *entries, last = list(index) + [None] * (len(leading) + 1 - len(index))
 
     def coordinates(place: tuple[int, ...]) -> Iterator[int]:
         for at, entry in zip(place, entries, strict=True):

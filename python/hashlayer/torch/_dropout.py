@@ -76,7 +76,7 @@ _operator.register_autograd(_Derivatives.backward, setup_context=_Derivatives.se
 def _drop(*arguments: Any) -> torch.Tensor:
     """A bare operator fails under torch.func.grad, and silently loses a forward-mode tangent."""
     if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-        return _Derivatives.apply(*arguments)
+        return _Derivatives.apply(*arguments)  # type: ignore[no-untyped-call]
     return _operator(*arguments)
 
 

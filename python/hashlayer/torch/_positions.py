@@ -32,7 +32,7 @@ def site_seed(seed: object, name: object) -> str:
     return f"{as_text(seed, 'seed')}:{check_name(name)}"
 
 
-def check_size(value: Any, role: str, expected: str) -> int:
+def check_size(value: Any, role: str, expected: str) -> Any:
     """Like check_int(), but a tracer's symbolic int is left free to change."""
     return value if isinstance(value, torch.SymInt) else check_int(value, role, expected)
 
@@ -128,7 +128,8 @@ def locate(
             axes.append(axis)
             columns.append(entry)
     if len(columns) > 1:
-        return Positions(starts, step, axes, torch.stack(torch.broadcast_tensors(*columns), -1))
+        columns = torch.broadcast_tensors(*columns)  # type: ignore[no-untyped-call]
+        return Positions(starts, step, axes, torch.stack(columns, -1))
     return Positions(starts, step, axes, columns[0].unsqueeze(-1) if columns else None)
 
 

@@ -107,11 +107,12 @@ def select(tensor: torch.Tensor, axis: int, runs: Runs) -> torch.Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, axis)
 
 
+# These two import from the one home that DTensor has in every version since 2.4.
 def reduced(tensor: Any) -> Any:
     """A DTensor with its partial sums added up, as PyTorch does before an entrywise function."""
     if not any(placement.is_partial() for placement in tensor.placements):
         return tensor
-    from torch.distributed._tensor import Replicate  # the one home that every version has
+    from torch.distributed._tensor import Replicate  # type: ignore[attr-defined]
 
     wanted = [Replicate() if p.is_partial() else p for p in tensor.placements]
     return tensor.redistribute(placements=wanted)
@@ -119,7 +120,7 @@ def reduced(tensor: Any) -> Any:
 
 def placed_like(tensor: Any, local: torch.Tensor, added: tuple[int, ...] = ()) -> torch.Tensor:
     """The DTensor of the shards `local`. Its shape is `tensor`'s, followed by `added`."""
-    from torch.distributed._tensor import DTensor
+    from torch.distributed._tensor import DTensor  # type: ignore[attr-defined]
 
     shape = (*tensor.shape, *added)
     stride = tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
