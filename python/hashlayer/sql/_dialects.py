@@ -62,7 +62,8 @@ _COMMON = {
     "from_ascii": "{value}",
     "from_unicode": "{value}",
     "and": " || ",
-    # These are of {n}. "split" is each dialect's way to name it only once.
+    # These are of {n}. Each dialect has a "split" that names it only once. It is given the parts'
+    # {starts} and {labels}, and the arms of a CASE, {numbered} from 1 or {bounded} by their ends.
     "uniform": "(CAST({n} AS {DOUBLE}) / 4503599627370496)",
     "sample": "({n} < {bound})",
     "bucket": "mod({n}, {bound})",
@@ -88,7 +89,7 @@ _DUCKDB = {
     "to_bytes": "encode({value})",
     "escape_bytes": "replace(replace({value}::VARCHAR, '~', '~0'), '/', '~1')::BLOB",
     "n": "('0x' || substr(md5({message}), 1, 13))::BIGINT",
-    "split": "([{search} FOR hashlayer_n IN [{n}]][1])",
+    "split": "([CASE {bounded} END FOR hashlayer_n IN [{n}]][1])",
     # That is a lambda, which no CHECK or generated column may hold.
     "short_split": "([{labels}][list_position([{marks}], {collapsed})])",
 }
@@ -141,7 +142,7 @@ _SPARK = {
     "is_whole": "{looks_whole} AND try_cast({string} AS {HUGEINT}) IS NOT NULL",  # with ANSI off
     "fail": "raise_error({complaint} || {string})",
     "n": "CAST(conv(substr(md5({message}), 1, 13), 16, 10) AS BIGINT)",
-    "split": "transform(array({n}), hashlayer_n -> {search})[0]",
+    "split": "transform(array({n}), hashlayer_n -> CASE {bounded} END)[0]",
 }
 
 _CLICKHOUSE = {
@@ -250,7 +251,7 @@ _SNOWFLAKE = {
     "'\\\\1 '), '7E ', '7E30'), '2F ', '7E31'), ' ', ''), 'HEX')",
     "from_hex": "TO_BINARY({value}, 'HEX')",
     "n": "BITSHIFTRIGHT(MD5_NUMBER_UPPER64({message}), 12)",
-    "split": "CAST(TRANSFORM(ARRAY_CONSTRUCT({n}), hashlayer_n INT -> {search})[0] "
+    "split": "CAST(TRANSFORM(ARRAY_CONSTRUCT({n}), hashlayer_n INT -> CASE {bounded} END)[0] "
     "AS {label_type})",
 }
 

@@ -4,6 +4,7 @@ import numbers
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from hashlayer._messages import show
@@ -73,25 +74,15 @@ def _listed(items: Sequence[object]) -> str:
     return ", ".join(map(str, items))
 
 
-def _search(starts: Sequence[int], labels: Sequence[str]) -> str:
-    """A binary search for the part in which hashlayer_n falls."""
-    if len(labels) == 1:
-        return labels[0]
-    half = len(labels) // 2
-    below, above = _search(starts[:half], labels[:half]), _search(starts[half:], labels[half:])
-    return f"CASE WHEN hashlayer_n < {starts[half]} THEN {below} ELSE {above} END"
-
-
-def _collapse(n: str, starts: Sequence[int]) -> tuple[str, list[int]]:
+def _collapse(n: str, ends: Sequence[int]) -> tuple[str, list[int]]:
     """Arithmetic that names `n` once and gives one mark for all of a part, and each part's mark.
 
     A step subtracts the lowest part's width and turns whatever is then negative into -1. The mask
     wraps that far above the other parts, where later steps only shift it. NULL, which `greatest`
     would skip, goes in as a number beyond the last part, and gets no mark.
     """
-    mask, ends = 2**62 - 1, [*starts[1:], SCALE]
-    collapsed = f"coalesce({n}, {SCALE})"
-    for start, end in zip(starts, ends, strict=True):
+    mask, collapsed = 2**62 - 1, f"coalesce({n}, {SCALE})"
+    for start, end in pairwise([0, *ends]):
         collapsed = f"(greatest({collapsed} - {end - start}, -1) & {mask})"
     return collapsed, [mask - (SCALE - end) for end in ends]
 
@@ -132,13 +123,13 @@ class Writer:
         edges = [0, *memoryview(rule.thresholds).cast("q"), SCALE]
         # Empty parts are left out, since engines want the starts to rise strictly.
         parts = [
-            (start, label)
-            for start, end, label in zip(edges, edges[1:], self._labels(every_label), strict=False)
+            (start, end, label)
+            for (start, end), label in zip(pairwise(edges), self._labels(every_label), strict=True)
             if start < end
         ]
-        starts, labels = zip(*parts, strict=True)
+        starts, ends, labels = zip(*parts, strict=True)
         if "short_split" in self.dialect.forms and len(parts) <= _SHORT_SPLIT:
-            collapsed, marks = _collapse(n, starts)
+            collapsed, marks = _collapse(n, ends)
             values = {"collapsed": collapsed, "labels": _listed(labels), "marks": _listed(marks)}
             return self.form("short_split", **values)
         return self.form(
@@ -148,7 +139,7 @@ class Writer:
             labels=_listed(labels),
             label_type=self.form("VARCHAR" if isinstance(every_label[0], str) else "BIGINT"),
             numbered=" ".join(f"WHEN {i} THEN {label}" for i, label in enumerate(labels, 1)),
-            search=f"CASE WHEN hashlayer_n IS NOT NULL THEN {_search(starts, labels)} END",
+            bounded=" ".join(f"WHEN hashlayer_n < {end} THEN {label}" for _, end, label in parts),
         )
 
     def _id(self, column: str, id_type: str) -> str:
