@@ -146,6 +146,18 @@ def _blocks(starts: NDArray[Any], size: int) -> Iterator[tuple[int, NDArray[Any]
         row = end
 
 
+def _needed(columns: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The columns whose vectors a block needs, and the place of each entry's among them.
+
+    Words and categories repeat often, and then share a vector. Sorting tells whether they do in
+    far less time than it takes to find the places.
+    """
+    in_order = np.sort(columns)
+    if 8 * np.count_nonzero(in_order[1:] == in_order[:-1]) < len(columns):
+        return columns, np.arange(len(columns))
+    return np.unique(columns, return_inverse=True)
+
+
 def _add_sparse(layer: projection.RandomProjection, X: Any, out: NDArray[Any]) -> None:
     if not X.has_canonical_format:  # a row is summed in the order of its columns
         X = X.copy()
@@ -153,7 +165,7 @@ def _add_sparse(layer: projection.RandomProjection, X: Any, out: NDArray[Any]) -
     size = max(1, _SPARSE_BLOCK // layer.dim)
     for row, bounds in _blocks(X.indptr.astype(np.int64), size):
         entries = slice(bounds[0], bounds[-1])
-        columns, places = np.unique(X.indices[entries], return_inverse=True)
+        columns, places = _needed(X.indices[entries])
         shape = len(bounds) - 1, len(columns)
         block = sparse.csr_array((X.data[entries], places, bounds - bounds[0]), shape)
         out[row : row + shape[0]] += block @ layer(columns)

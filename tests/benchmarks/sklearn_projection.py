@@ -1,4 +1,10 @@
-"""hashlayer.sklearn.RandomProjection beside GaussianRandomProjection, on one thread."""
+"""hashlayer.sklearn.RandomProjection beside GaussianRandomProjection.
+
+Theirs uses one thread, and ours is timed on one and on all.
+The matrix is of float64, or of the dtype that is given as an argument.
+"""
+
+import sys
 
 import numpy as np
 from harness import medians, peak_growth, processor, show
@@ -11,26 +17,30 @@ from hashlayer.sklearn import RandomProjection
 ROWS, COLUMNS, ENTRIES, COMPONENTS = 50_000, 2**20, 2_000_000, 128
 
 
-def main():
-    hl.set_num_threads(1)
-    print(f"{processor()}: {ROWS:,} x {COLUMNS:,} with {ENTRIES:,} entries, to {COMPONENTS}")
+def project(X, threads):
+    hl.set_num_threads(threads)
+    return RandomProjection(COMPONENTS).fit_transform(X)
+
+
+def main(dtype="float64"):
+    print(f"{processor()}: {ROWS:,} x {COLUMNS:,} with {ENTRIES:,} of {dtype}, to {COMPONENTS}")
     rng, density = np.random.default_rng(0), ENTRIES / ROWS / COLUMNS
-    matrix = sparse.random_array((ROWS, COLUMNS), density=density, format="csr", rng=rng)
-    for dtype in "float64", "float32":
-        X = matrix.astype(dtype)
-        calls = {
-            "hashlayer": lambda X=X: RandomProjection(COMPONENTS).fit_transform(X),
-            "Gaussian": lambda X=X: GaussianRandomProjection(COMPONENTS).fit_transform(X),
-        }
-        peaks = {name: peak_growth(call)[0] for name, call in calls.items()}
-        seconds = medians(calls, rounds=2)
-        for name in calls:
-            show(f"{dtype}, {name}: time", seconds[name], "s")
-            show(f"{dtype}, {name}: peak memory, with the result", peaks[name] / 1e6, "MB")
-        for what, costs in ("time", seconds), ("memory", peaks):
-            ratio = costs["Gaussian"] / costs["hashlayer"]
-            show(f"{dtype}: Gaussian's {what} / ours", ratio, "x", at_least=10)
+    X = sparse.random_array((ROWS, COLUMNS), density=density, format="csr", dtype=dtype, rng=rng)
+    calls = {
+        "one thread": lambda: project(X, 1),
+        "all threads": lambda: project(X, None),
+        "Gaussian": lambda: GaussianRandomProjection(COMPONENTS).fit_transform(X),
+    }
+    peaks = {name: peak_growth(call)[0] for name, call in calls.items()}
+    seconds = medians(calls, rounds=3)
+    for name in calls:
+        show(f"{name}: time", seconds[name], "s")
+        show(f"{name}: peak memory, with the result", peaks[name] / 1e6, "MB")
+    for what, costs in ("time", seconds), ("memory", peaks):
+        for ours in "one thread", "all threads":
+            ratio = costs["Gaussian"] / costs[ours]
+            show(f"Gaussian's {what} / ours on {ours}", ratio, "x", at_least=10)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

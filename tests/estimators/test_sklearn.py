@@ -135,6 +135,11 @@ def test_a_sparse_rows_bits_depend_on_neither_batch_nor_format(sparse, ragged, d
     assert_same_bits(unsorted.indices, before)
 
 
+def test_rows_that_share_their_columns_get_the_bits_that_they_get_alone(sparse):
+    transform, rows = hl.sklearn.RandomProjection(16).transform, sparse.csr_array(X[:20])
+    assert_same_bits(transform(rows), np.vstack([transform(rows[[i]]) for i in range(20)]))
+
+
 def test_no_matrix_is_stored(sparse):
     row = sparse.csr_array(np.ones((1, 100_000)))  # whose vectors take 51 MB
     projection = hl.sklearn.RandomProjection(128)
