@@ -34,11 +34,11 @@ def listing(benchmark, *flags):
     return benchmark.disassemble(benchmark.compile_cubin(ROOT / "cuda/kernels.cu", 90, *flags))
 
 
-@pytest.mark.parametrize("architecture", NVCC["ARCHITECTURES"])
+@pytest.mark.parametrize("architecture", hl.cuda.architectures())
 def test_no_kernel_uses_local_memory(architecture, tmp_path):
-    if f"sm_{architecture}" not in NVCC["run_nvcc"]("--list-gpu-code").split():
-        pytest.skip(f"this nvcc does not know sm_{architecture}")
-    flags = ["--cubin", f"-arch=sm_{architecture}", "--resource-usage"]
+    if architecture not in NVCC["run_nvcc"]("--list-gpu-code").split():
+        pytest.skip(f"this nvcc does not know {architecture}")
+    flags = ["--cubin", f"-arch={architecture}", "--resource-usage"]
     printed = NVCC["compile_kernels"](ROOT / "cuda/kernels.cu", tmp_path / "kernels.cubin", *flags)
     frames = dict(re.findall(r"properties for (\w+)\s+(\d+) bytes stack frame", printed))
     assert "hl_uniform_dense_float32" in frames
