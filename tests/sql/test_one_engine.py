@@ -48,6 +48,15 @@ def test_a_prepared_statement_can_take_the_id(connect, engine):
     assert database.run("EXECUTE one('K204')") == [(330,)]
 
 
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
+@pytest.mark.parametrize("day", ["10000-01-01", "infinity"])
+def test_a_date_that_python_cannot_hold_fails(connect, engine, day):
+    database = connect(engine)
+    database.fill(id=("date", [day]))
+    with pytest.raises(Exception, match="an ID is not a date of the years 1 to 9999"):
+        database.select("date")
+
+
 def test_postgresql_can_index_the_expression_for_integers(connect):
     database = connect("postgresql")
     database.fill(id=("bigint", range(100)))
