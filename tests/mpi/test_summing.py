@@ -50,6 +50,15 @@ def test_numbers_give_numbers(comm):
 
 
 @three.test
+def test_python_ints_never_wrap_around(comm):
+    grid, largest = hl.Grid(comm), 2**63 // 3
+    assert (grid.sum(largest), grid.sum(-largest)) == (3 * largest, -3 * largest)
+    for bad in (largest + 1, -largest - 1, 2**70):
+        with raises_from(1, OverflowError, "too large to add"):
+            grid.sum(bad if comm.rank == 1 else largest)
+
+
+@three.test
 def test_an_overflow_is_inf_even_where_warnings_are_errors(comm):
     with warnings.catch_warnings(action="error"):
         assert hl.Grid(comm).sum(np.float16([60000, 1])).tolist() == [np.inf, 3]
@@ -62,7 +71,7 @@ def test_a_bad_array_on_one_rank_raises_on_all(comm):
         (ValueError, "shape must be the same", np.ones(5)),
         (ValueError, "dtype must be the same", np.ones(4, int)),
         (TypeError, "without a mask", np.ma.array(good)),
-        (TypeError, "not NoneType", None),
+        (TypeError, "an array, not NoneType", None),
         (TypeError, "not bools", good > 0),
     ]:
         with raises_from(1, kind, words):

@@ -73,7 +73,9 @@ def borrow(x: object, bfloat16: bool = False) -> Native:
 
 def borrow_numbers(x: object, name: str) -> Native:
     """The memory of the argument `name`, whose entries are to be sent to other ranks."""
-    if x is None or isinstance(x, np.ma.MaskedArray):
+    if x is None:
+        raise TypeError(f"{name} must be an array, not NoneType")
+    if isinstance(x, np.ma.MaskedArray):
         raise TypeError(f"{name} must be an array without a mask, not {type(x).__name__}")
     source = borrow(x)
     if source.dtype.kind not in "biufc":

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashlayer import _arrays, _core
+from hashlayer._messages import show
 from hashlayer._mpi import channel
 from hashlayer._mpi.groups import Group
 from hashlayer._mpi.mpi_channel import mpi
@@ -45,6 +46,11 @@ def _add(group: Group, own: NDArray[Any], total: NDArray[Any]) -> None:
 def add_across(group: Group, array: Any) -> Any:
     """Grid.sum. Collective."""
     with group.agreement() as values:
+        if type(array) is int and abs(array) * group.size >= 2**63:
+            raise OverflowError(
+                f"{show(array)} is too large to add across the ranks in 64 bits: pass a float, or "
+                "a NumPy integer if the sum may wrap around"
+            )
         source, kind = _arrays.borrow_numbers(array, "array"), _arrays.kind_of(array)
         if source.dtype == bool:
             raise TypeError("array must hold numbers, not bools: to count them, cast it to int")
