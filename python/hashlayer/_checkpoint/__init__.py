@@ -4,6 +4,7 @@ archive   the ZIP container: where each member lies
 checksum  CRC-32 of a member that ranks and threads move in pieces
 manifest  the JSON that describes the contents, and its checks
 contents  from the items of a save to the manifest's records
+losses    warnings of what a user's layer loses on the way
 saving    save()
 loading   load()
 """

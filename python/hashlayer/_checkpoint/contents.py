@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hashlayer import init
-from hashlayer._checkpoint import manifest
+from hashlayer._checkpoint import losses, manifest
 from hashlayer._checkpoint.manifest import Record
 from hashlayer._checks import check_json, device_kind
 from hashlayer._core import Layer
@@ -145,6 +145,11 @@ class Contents:
             "initializer": _initializer_record(weights.initializer),
             "seed": weights.seed,
         }
+
+    def left_out(self) -> Iterator[str]:
+        """A warning for each thing that a layer holds and the records do not."""
+        for layer, record in zip(self.objects["layers"], self.records["layers"], strict=True):
+            yield from losses.left_out(layer, record["config"], self.indices)
 
     def describe(self) -> dict[str, object]:
         """What the ranks must agree on, record by record so that an error can show which."""

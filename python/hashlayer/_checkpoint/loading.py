@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from hashlayer import _arrays, _core, _io, _mpi, init
-from hashlayer._checkpoint import archive, checksum, manifest
+from hashlayer._checkpoint import archive, checksum, losses, manifest
 from hashlayer._checkpoint.manifest import Record
 from hashlayer._checks import (
     LAYOUTS,
@@ -234,6 +234,16 @@ def _read_weights(file: _io.File, array: _Array, plan: _Plan) -> Weights:
     return Weights._wrap(plan.name, local, plan.placement, plan.initializer, plan.seed)
 
 
+def _finish_layer(file: _io.File, layer: _core.Layer, weights: list[Weights], dims: Any) -> None:
+    """Gives a new layer its saved weights, and sets it up if it has `dims`."""
+    with _blaming(file, f"layer {show(layer.name)}"):
+        fresh, layer.weights = layer.weights, weights
+        if dims is not None:
+            layer.setup(dims)
+    if warning := next(losses.unused(layer, fresh, weights), None):
+        warnings.warn(warning, RuntimeWarning, stacklevel=3)
+
+
 def load(
     path: _io.Path,
     *,
@@ -264,8 +274,6 @@ def load(
             plans = zip(arrays, made["weights"], strict=True)
             made["weights"] = [_read_weights(file, array, plan) for array, plan in plans]
         for layer, record in zip(made["layers"], contents["layers"], strict=True):
-            with _blaming(file, f"layer {show(layer.name)}"):
-                layer.weights = [made["weights"][index] for index in record["weights"]]
-                if (dims := record["config"]["input_dims"]) is not None:
-                    layer.setup(dims)
+            weights = [made["weights"][index] for index in record["weights"]]
+            _finish_layer(file, layer, weights, record["config"]["input_dims"])
         return {key: made[kind][index] for key, (kind, index) in contents["items"].items()}

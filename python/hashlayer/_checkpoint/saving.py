@@ -93,6 +93,9 @@ def save(path: _io.Path, items: Mapping[str, object]) -> None:
     If any weights are on a grid, the call is collective. Every rank then passes the same items,
     and none needs room for a whole sharded array. Of replicas, rank 0's is saved, with a
     RuntimeWarning if another rank's differs.
+
+    Of a layer's attributes, only its config and its `weights` are saved. A RuntimeWarning names a
+    constructor's argument or weights that are seen to be left out.
     """
     group = _group_of(items)
     with group.agreement():
@@ -110,6 +113,7 @@ def save(path: _io.Path, items: Mapping[str, object]) -> None:
                 file.write(0, archive.local_header(first) + text)
                 file.write(members[-1].end, archive.directory(members))
         drift = _describe_drift(group, contents.weights, differs)
-    # The warning comes last, so that the file is safe even where warnings are errors.
-    if drift:
-        warnings.warn(drift, RuntimeWarning, stacklevel=2)
+        loss = next(contents.left_out(), None)
+    # The warnings come last, so that the file is safe even where warnings are errors.
+    for warning in filter(None, (drift, loss)):
+        warnings.warn(warning, RuntimeWarning, stacklevel=2)

@@ -21,7 +21,7 @@ _DTYPES = {"float32": "float", "float64": "double"}
 _LAYOUTS = {"data_parallel": "DATA_PARALLEL", "model_parallel": "MODEL_PARALLEL"}
 _DEVICES = {"cpu": "El::Device::CPU", "cuda": "El::Device::GPU", "auto": "auto"}
 COMMON_KEYS = {"type_name", "name", "device", "parents", "children", "input_dims"}  # of a config
-_RESERVED = COMMON_KEYS | {"dtype", "layout"}
+RESERVED_KEYS = COMMON_KEYS | {"dtype", "layout"}
 
 _classes: dict[str, type[Layer]] = {
     "uniform_hash_layer": UniformHash,
@@ -98,7 +98,7 @@ def _own_config(layer: Layer) -> dict[str, Any]:
     who = f"{cls.__name__}.get_config()"
     if not isinstance(own, dict):
         raise TypeError(f"{who} must return a dict, not {type(own).__name__}")
-    if clash := _RESERVED & own.keys():
+    if clash := RESERVED_KEYS & own.keys():
         raise ValueError(f"{who} must leave out {sorted(clash)}, which Layer saves itself")
     try:
         own = check_json(own, who)
