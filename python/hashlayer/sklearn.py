@@ -59,13 +59,18 @@ class HashKFold(BaseCrossValidator):  # type: ignore[misc]
         """
         if groups is None:
             raise ValueError("HashKFold needs each row's ID: pass the IDs as groups")
-        folds = np.asarray(ids.bucket(groups, self.n_splits, salt=self.salt))
+        folds = np.asarray(ids.bucket(groups, self.n_splits, salt=self.salt, missing="mask"))
         if folds.ndim != 1:
             raise ValueError(
                 f"groups must have one ID for each row, not the shape {folds.shape}. For an ID of "
                 "several columns, use cv=folds.split(X, groups=hl.ids.key(users, days))"
             )
         check_consistent_length(X, y, folds)
+        if len(missing := np.flatnonzero(folds < 0)):
+            raise ValueError(
+                f"the ID at position {missing[0]} of groups is missing, so its row has no fold: "
+                "drop such rows, or give them IDs"
+            )
         if empty := self.n_splits - len(np.unique(folds)):
             raise ValueError(
                 f"{empty} of the {self.n_splits} folds would be empty, since too few IDs differ: "

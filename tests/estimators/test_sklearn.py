@@ -63,7 +63,7 @@ def test_the_ids_may_be_a_key():
         (None, "pass the IDs as groups"),
         (["a"] * 200, "3 of the 4 folds would be empty"),
         (USERS[1:], "inconsistent numbers of samples"),
-        ([*USERS[1:], None], "199"),
+        ([*USERS[1:], None], "position 199 of groups is missing"),
         (np.zeros((200, 2), int), r"one ID for each row.*hl\.ids\.key"),
     ],
 )

@@ -181,7 +181,8 @@ def test_an_expression_streams(tmp_path, monkeypatch):
     monkeypatch.setattr(_core, "hash_ids", noting)
     ids = [*range(100)] * 4000 + [None]
     pl.DataFrame({"u": ids}).write_parquet(tmp_path / "in", row_group_size=20_000)
-    part = hl.ids.split(key(pl.col("u"), "x"), [0.5, 0.5], salt=1, labels=LABELS, missing="null")
+    lazy = key(pl.col("u"), pl.lit("x"))
+    part = hl.ids.split(lazy, [0.5, 0.5], salt=1, labels=LABELS, missing="null")
     pl.scan_parquet(tmp_path / "in").select(part).sink_parquet(tmp_path / "out")
     assert sum(sizes) == len(ids) and max(sizes) < len(ids) / 2
     parts = reference.split(reference.key(range(100), "x"), [0.5, 0.5], salt=1, labels=LABELS)
@@ -207,7 +208,30 @@ def test_an_expression_raises_for_a_null_unless_told_otherwise():
         hl.ids.md5(key(pl.col("u"), [1]), missing="null")
 
 
+def test_an_expressions_error_says_that_polars_may_hash_filtered_rows():
+    with pytest.raises(ValueError, match=r"is missing.*start of a batch.*drop_nulls"):
+        pl.LazyFrame({"u": [42, None]}).select(hl.ids.md5(pl.col("u"))).collect()
+
+
+def test_a_str_beside_an_expression_is_refused_as_it_may_name_a_column():
+    with pytest.raises(TypeError, match="'day' could be a column's name or an ID"):
+        hl.ids.md5(key(pl.col("u"), "day"))
+
+
+def test_a_dask_column_is_sent_to_map_partitions():
+    column = pytest.importorskip("dask.dataframe").from_pandas(pd.Series([1, 2]), 2)
+    with pytest.raises(TypeError, match=r"partitioned Series.*map_partitions"):
+        hl.ids.md5(column, missing="null")
+
+
 # Keys, dates and UUIDs.
+
+
+def test_a_key_cannot_be_stored_in_a_frame():
+    frame = pd.DataFrame({"u": [1, 2]})
+    for lazy in key(frame.u, 1), as_date(frame.u), as_uuid(frame.u):
+        with pytest.raises(TypeError, match="not a column that can be stored"):
+            frame["key"] = lazy
 
 
 def test_a_key_joins_columns_of_any_library_and_chunks():

@@ -164,7 +164,8 @@ def key(*parts: Any) -> _keys.Lazy:
 
     parts: two or more, in an order that matters. Each is a column of IDs on the CPU, a polars
         expression, the result of `as_date` or `as_uuid`, or one ID that goes with every row.
-        Columns must have one length, and pandas columns one index.
+        Columns must have one length, and pandas columns one index. Beside an expression, a str
+        must be in `pl.col` or `pl.lit`.
     """
     return _keys.key(parts)
 

@@ -15,7 +15,7 @@ from hashlayer import _core
 from hashlayer._arrays.libraries import COLUMNS, family, loaded
 from hashlayer._messages import show
 from hashlayer.ids import _columns, _rules
-from hashlayer.ids._keys import Part
+from hashlayer.ids._keys import AS_THEY_ARE, Part
 from hashlayer.ids._rules import Rule
 
 _Bits = NDArray[np.uint8]
@@ -130,15 +130,23 @@ def _hash_batch(parts: tuple[Part, ...], rule: Rule, masking: bool, batch: list[
     parts = tuple((next(fill) if is_expression(ids) else ids, form) for ids, form in parts)
     try:
         return hash_like(model, parts, rule, masking)
-    except ValueError as error:
-        error.add_note("The position counts from the start of one of polars' batches.")
-        raise
+    except ValueError as error:  # polars keeps an error's message, but not its notes
+        raise ValueError(
+            f"{error}. polars counts positions from the start of a batch, and may hash rows that "
+            "an earlier filter or drop_nulls() removes"
+        ) from None
 
 
 def expression(parts: tuple[Part, ...], rule: Rule, masking: bool) -> Any:
     """An elementwise polars expression, which polars may run on one batch at a time."""
     if any(_columns.is_many(ids) for ids, _ in parts):
         raise TypeError("a key of polars expressions takes single IDs too, but no other columns")
+    for ids, form in parts:
+        if isinstance(ids, str) and form == AS_THEY_ARE:
+            raise TypeError(
+                f"beside a polars expression, {show(ids)} could be a column's name or an ID: "
+                "pass it to pl.col() or to pl.lit()"
+            )
     polars, inputs = sys.modules["polars"], [ids for ids, _ in parts if is_expression(ids)]
     function = functools.partial(_hash_batch, parts, rule, masking)
     dtype = function([polars.Series([])] * len(inputs)).dtype

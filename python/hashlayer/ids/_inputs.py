@@ -41,9 +41,12 @@ def _from_tensor(ids: Any, rule: Rule) -> Any:
 
 
 def _refuse_null(ids: object) -> TypeError:
+    found, advice = type(ids).__name__, "wrap the IDs in such a column, or pass missing='mask'"
+    if hasattr(type(ids), "map_partitions"):
+        found, advice = f"partitioned {found}", "hash each partition, with map_partitions()"
     return TypeError(
         "missing='null' takes a column of pandas, polars or pyarrow, whose results can hold nulls, "
-        f"not a {type(ids).__name__}: wrap the IDs in such a column, or pass missing='mask'"
+        f"not a {found}: {advice}"
     )
 
 

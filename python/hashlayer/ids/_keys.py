@@ -1,7 +1,7 @@
 """What key(), as_date() and as_uuid() return: a note of how to read columns, which is no copy."""
 
 from collections.abc import Sized
-from typing import Any, final
+from typing import Any, NoReturn, final
 
 import numpy as np
 
@@ -34,6 +34,15 @@ class Lazy:
     def __repr__(self) -> str:
         shown = ", ".join(_describe(*part) for part in self.parts)
         return f"key({shown})" if len(self.parts) > 1 else shown
+
+    def __iter__(self) -> NoReturn:
+        """Without this and a length, pandas would store the one object in every row of a column."""
+        raise TypeError(
+            f"{self!r} is not a column that can be stored or read: pass it to a function of "
+            "hashlayer.ids, or to HashKFold.split()"
+        )
+
+    __len__ = __iter__
 
 
 def check_aligned(parts: tuple[Part, ...]) -> None:
