@@ -9,9 +9,9 @@ pytestmark = pytest.mark.heavy
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
-@pytest.mark.parametrize("column_type", ["bigint", "double precision"])
-def test_a_generated_column_can_hold_the_expression(connect, engine, column_type):
-    database, fractions = connect(engine), [0.01] * 100
+@pytest.mark.parametrize(("column_type", "parts"), [("bigint", 100), ("double precision", 200)])
+def test_a_generated_column_can_hold_the_expression(connect, engine, column_type, parts):
+    database, fractions = connect(engine), [1 / parts] * parts
     part = hl.sql.split("id", fractions, salt="v1", id_type="integer", dialect=engine)
     stored = "STORED" if engine == "postgresql" else ""
     database.run("DROP TABLE IF EXISTS t")

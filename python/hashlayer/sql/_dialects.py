@@ -89,8 +89,10 @@ _DUCKDB = {
     "to_bytes": "encode({value})",
     "escape_bytes": "replace(replace({value}::VARCHAR, '~', '~0'), '/', '~1')::BLOB",
     "n": "('0x' || substr(md5({message}), 1, 13))::BIGINT",
-    "split": "([CASE {bounded} END FOR hashlayer_n IN [{n}]][1])",
-    # That is a lambda, which no CHECK or generated column may hold.
+    # Only a lambda could bind n to a name, and no CHECK or generated column may hold one. So n is
+    # sorted in among the ends, or, quicker, collapsed by arithmetic whose depth is limited.
+    "split": "([{labels}][list_position(list_grade_up(list_prepend({n} * 2 + 1, [{doubled_ends}]), "
+    "'ASC', 'NULLS LAST'), 1)])",
     "short_split": "([{labels}][list_position([{marks}], {collapsed})])",
 }
 

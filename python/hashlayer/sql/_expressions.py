@@ -136,6 +136,7 @@ class Writer:
             "split",
             n=n,
             starts=_listed(starts),
+            doubled_ends=_listed([2 * end for end in ends]),
             labels=_listed(labels),
             label_type=self.form("VARCHAR" if isinstance(every_label[0], str) else "BIGINT"),
             numbered=" ".join(f"WHEN {i} THEN {label}" for i, label in enumerate(labels, 1)),
