@@ -54,13 +54,14 @@ def _is_same(value: object, default: object) -> bool:
 
 def left_out(layer: Layer, config: Container[str], saved: Container[int]) -> Iterator[str]:
     """A warning for each thing that a file lacks. `saved` has the ids of the file's objects."""
+    cls: type = type(layer)
     attributes = _attributes(layer)
-    for name, default in _defaults(type(layer)).items() if attributes else ():
+    for name, default in _defaults(cls).items():
         value = attributes.get(name, attributes.get(f"_{name}", default))
         if name not in config and not _is_same(value, default):
             yield (
                 f"layer {show(layer.name)} has {name}={show(value)}, which was not saved, so it "
-                f"will load with {show(default)}: add it to {type(layer).__name__}.get_config()"
+                f"will load with {show(default)}: add it to {cls.__name__}.get_config()"
             )
     for name, weights in _weights_in_attributes(layer):
         if id(weights) not in saved:
