@@ -74,12 +74,15 @@ def coordinates(tensor: Any, local: Any) -> list[Runs]:
     for i, (placement, at) in enumerate(zip(tensor.placements, mesh.get_coordinate(), strict=True)):
         if placement.is_replicate():
             continue
-        if placement.is_partial() or not hasattr(placement, "dim"):
+        # PyTorch 2.11 cannot compile hasattr() of a placement.
+        is_strided = type(placement).__name__ == "_StridedShard"
+        if not (is_strided or placement.is_shard()):
             raise ValueError(
                 f"a DTensor's placements must be Shard or Replicate, not {show(placement)}: "
                 "redistribute it to those"
             )
-        cuts[placement.dim].append(_Cut(mesh.size(i), at, getattr(placement, "split_factor", 1)))
+        pieces = placement.split_factor if is_strided else 1
+        cuts[placement.dim].append(_Cut(mesh.size(i), at, pieces))
 
     axes = []
     for size, axis_cuts in zip(tensor.shape, cuts, strict=True):
