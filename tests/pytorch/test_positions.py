@@ -1,5 +1,7 @@
 """hashlayer.torch's rand, randn and dropout."""
 
+import types
+
 import numpy as np
 import pytest
 
@@ -217,6 +219,31 @@ def test_a_cuda_graph_replays_each_step_without_waiting(torch):
     step += 7
     graph.replay()
     assert_everything(torch, results, x, 7, SAMPLES)
+
+
+def test_a_capture_refuses_a_step_on_the_cpu_which_no_replay_would_read(torch, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
+    step, module = torch.tensor(1), hl.torch._positions
+    on_gpu = types.SimpleNamespace(is_cuda=True)
+    with pytest.raises(ValueError, match="put step on the GPU"):
+        module.table_rows(on_gpu, (4,), module.Positions([0, 0], step, [], None))
+    found = hl.torch.rand(4, name="s", step=step)  # work on the CPU is no part of the graph
+    assert found.tolist() == reference.rand((4,), name="s", step=1).tolist()
+
+
+@pytest.mark.gpu
+def test_inductors_cuda_graphs_follow_the_step_in_both_passes(torch):
+    if not torch.cuda.is_available():
+        pytest.skip("needs PyTorch with a real GPU")
+    torch.compiler.reset()
+    compiled = torch.compile(everything, fullgraph=True, mode="reduce-overhead")
+    x = some(torch, (3, 5, 8), device="cuda").requires_grad_()
+    for step in range(4):  # it warms up, records, and then replays
+        torch.compiler.cudagraph_mark_step_begin()
+        results = compiled(x, *tensors(torch, (np.array(step), SAMPLES + step), "cuda"))
+        assert_everything(torch, results, x, step, SAMPLES + step)
+        expected = results[0].detach().clone()
+        assert torch.equal(torch.autograd.grad(results[0], x, x.detach())[0], expected)
 
 
 MISTAKES = [

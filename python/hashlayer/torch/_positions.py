@@ -138,6 +138,11 @@ def table_rows(like: torch.Tensor, shape: Sequence[int], positions: Positions) -
     starts, step, axes, coordinates = positions
     leading, starts = tuple(shape[:-1]), starts[:-1]
     if step is not None and step.is_cpu:
+        if like.is_cuda and torch.cuda.is_current_stream_capturing():
+            raise ValueError(
+                "step is on the CPU, so every replay of this CUDA graph would repeat one step's "
+                "numbers: put step on the GPU"
+            )
         starts, step = [int(step), *starts[1:]], None
     if coordinates is not None:
         coordinates = coordinates.expand(*leading, -1)
