@@ -38,6 +38,8 @@ def _bytes(tensor: Any, share: _blocks.Share) -> Iterator[torch.Tensor]:
         for block in share.within(box):
             piece[block.place].copy_(block.entries)
         data = piece.view(-1).view(torch.uint8)
+        if groups and data.is_cpu:  # NCCL cannot send a shard that is offloaded to the CPU
+            data = data.to(tensor.device_mesh.device_type)
         for group in groups:
             torch.distributed.all_reduce(data, group=group)
         yield data.cpu()
