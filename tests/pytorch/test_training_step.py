@@ -52,13 +52,13 @@ def network(torch, wrap=lambda function: function):
     return module_of(torch, forward, block=inner)
 
 
-def expected_gradient(torch, step=4, passes=0):
+def expected_gradient(torch, step=4, passes=0, device="cpu"):
     """The gradient of network()'s weight, from the reference's masks and the documented names."""
-    weight = torch.linspace(1, 2, 8, requires_grad=True)
-    x = mask(f"block.drop#{3 * passes}", step)
+    weight = torch.linspace(1, 2, 8).to(device).requires_grad_()
+    x = mask(f"block.drop#{3 * passes}", step).to(device)
     for call in 0, 1:
-        x = x * mask(f"block#{2 * passes + call}", step) * weight
-        x = (x * mask(f"block.drop#{3 * passes + call + 1}", step) * weight).sin()
+        x = x * mask(f"block#{2 * passes + call}", step).to(device) * weight
+        x = (x * mask(f"block.drop#{3 * passes + call + 1}", step).to(device) * weight).sin()
     return torch.autograd.grad(x.sum(), weight)[0]
 
 
@@ -159,7 +159,8 @@ def test_a_device_gets_the_same_masks_and_has_its_generator_watched(torch, devic
         model(x).sum().backward()
         with pytest.raises(RuntimeError, match="rand_like in the model"), torch.random.fork_rng():
             torch.rand_like(x)
-    assert_gradient(torch, model, expected_gradient(torch).to(device))
+    # A GPU's sine has other last bits, which the network magnifies.
+    assert_gradient(torch, model, expected_gradient(torch, device=device))
 
 
 def test_a_checkpointed_forward_method_keeps_its_modules_name(torch):

@@ -36,6 +36,7 @@ SANITIZER = ["compute-sanitizer", "--launch-timeout", "0", "--error-exitcode", "
 SANITIZER += ["--target-processes", "application-only", "--padding", "32"]
 SANITIZER += ["--report-api-errors", "no"]  # some tests provoke the driver's errors on purpose
 FRAMEWORKS = ["tests/arrays/test_cuda_frameworks.py", "tests/arrays/test_framework_modes.py"]
+PYTORCH = "tests/pytorch"  # its compilers take long, and must not hold up the kernels' own tests
 
 
 def find_gpus(allow_standin):
@@ -82,14 +83,16 @@ def plan(has_mpi):
         return python, "-P", "tests/runner/gpu_pytest.py", str(patience), *options
 
     benchmarks = sorted(ROOT.glob("tests/benchmarks/gpu_*.py"))
+    elsewhere = [f"--ignore={path}" for path in (PYTORCH, *FRAMEWORKS)]
     first, step = build("build")
     steps = [
         first,
         step("demo", 5, python, "-m", "hashlayer"),
-        step("tests", 90, *pytest("gpu", 60, *(f"--ignore={path}" for path in FRAMEWORKS))),
+        step("tests", 80, *pytest("gpu", 60, *elsewhere)),
         *(step(path.stem, 12, python, path) for path in benchmarks),
         step("verify", 25, python, "-m", "hashlayer", "verify", "--device", "cuda"),
         step("sanitizer", 40, *SANITIZER, *pytest("gpu and sanitizer", 60)),
+        step("pytorch", 60, *pytest("gpu", 100, PYTORCH)),
         step("frameworks", 80, *pytest("gpu", 100, *FRAMEWORKS)),
     ]
     for variant, flag in VARIANTS.items():

@@ -152,6 +152,14 @@ def test_float_ids_and_impossible_sizes_are_refused():
         table[: 2**25, : 2**25]
 
 
+def test_the_gpus_own_reciprocal_gives_the_normals_of_the_cpu():
+    """Its last bit is the maker's choice. 2^28 entries miss about two of float32's 2^24 inputs."""
+    gpu, cpu = (hl.RandomTable(0, "normal", device=device) for device in ("cuda", "cpu"))
+    side = 2**4 if is_standin() else 2**12
+    for rows in (slice(first, first + side) for first in range(0, 16 * side, side)):
+        assert_same_bits(gpu[rows, :side], cpu[rows, :side])
+
+
 def test_ids_on_another_gpu_are_refused():
     need_devices(2)
     with pytest.raises(ValueError, match="on cuda:1 but device is 'cuda:0'"):
