@@ -7,7 +7,7 @@ import torch.distributed.checkpoint as dcp
 from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import Shard, distribute_tensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
@@ -127,6 +127,20 @@ def check_activations(mesh):
             assert torch.equal(model[1](ones), expected)
 
 
+def check_after_evaluation(mesh):
+    """A forward pass alone leaves FSDP2's root with gathered copies, here of bfloat16."""
+    whole, sharded = torch.nn.Linear(4, 6), torch.nn.Linear(4, 6)
+    fully_shard(sharded, mesh=mesh, mp_policy=MixedPrecisionPolicy(torch.bfloat16))
+    for model in whole, sharded:
+        with torch.no_grad():
+            model(torch.ones(4))
+            with ht.initializing(model):
+                model.reset_parameters()
+            model(torch.ones(4))
+    assert ht.fingerprint(sharded) == ht.fingerprint(whole)
+    assert torch.equal(sharded.state_dict()["weight"].full_tensor(), whole.weight)
+
+
 def train_every_way(folder):
     """Returns this rank's fingerprint and losses for each run, by the model's name and the way."""
     size, results = dist.get_world_size(), {}
@@ -159,4 +173,5 @@ def train_every_way(folder):
     if size == 2:
         check_refusals(meshes[1, 2])
         check_activations(meshes[1, 2]["tp"])
+        check_after_evaluation(meshes[2, 1]["dp"])
     return results

@@ -9,7 +9,7 @@ import torch
 
 from hashlayer._messages import show
 from hashlayer.torch import _blocks
-from hashlayer.torch._names import check_model, named_tensors
+from hashlayer.torch._names import check_model, named_tensors, reshard
 from hashlayer.torch._shards import is_dtensor
 
 
@@ -52,7 +52,7 @@ def fingerprint(model: torch.nn.Module) -> str:
     model has DTensors, all their ranks must call this together. A rank reads its own copy of
     whatever is replicated, and holds at most 2**22 other entries at a time.
     """
-    tensors = dict(named_tensors(check_model(model)))
+    tensors = dict(named_tensors(reshard(check_model(model))))
     shares = {name: _share(name, tensors[name]) for name in sorted(tensors)}  # before any message
     digest = hashlib.sha256()
     for name, share in shares.items():

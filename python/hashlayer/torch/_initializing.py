@@ -13,7 +13,7 @@ from hashlayer._checks import check_seed
 from hashlayer._messages import show
 from hashlayer.torch import _blocks
 from hashlayer.torch._init import init_
-from hashlayer.torch._names import check_model
+from hashlayer.torch._names import check_model, reshard
 from hashlayer.torch._patch import Patch
 from hashlayer.torch._shards import is_dtensor
 from hashlayer.torch._views import Target, Views
@@ -86,7 +86,7 @@ class _Initializing(TorchDispatchMode):
             raise RuntimeError(
                 f"a random draw into a tensor of shape {tuple(tensor.shape)} has no name, as the "
                 f"tensor is no parameter or buffer of the model. {_REMEDY}. Build the model "
-                "before this block"
+                "before this block, and convert it to channels_last after"
             )
         region = _blocks.slices_of(target.box or ())
         init_(target.tensor, initializer, name=target.name, seed=self._seed, region=region)
@@ -145,5 +145,5 @@ def initializing(model: torch.nn.Module, seed: SupportsIndex | str = 0) -> Itera
     buffers, or a slice of one, becomes init_() with that tensor's name and `seed`, a str or an int.
     Any other random draw raises RuntimeError.
     """
-    with _TRUNCATED.applied(), _Initializing(check_model(model), check_seed(seed)):
+    with _TRUNCATED.applied(), _Initializing(reshard(check_model(model)), check_seed(seed)):
         yield

@@ -6,6 +6,8 @@ import torch
 from torch.nn import DataParallel, Module
 from torch.nn.parallel import DistributedDataParallel
 
+from hashlayer._arrays.libraries import loaded
+
 # Where checkpoint_wrapper, torch.compile and FSDP1 keep the module that they wrap.
 _WRAPPED = ("_checkpoint_wrapped_module", "_orig_mod", "_fsdp_wrapped_module")
 
@@ -34,6 +36,18 @@ def named_modules(model: Module) -> Iterator[tuple[str, Module]]:
             (path if is_parallel or name in _WRAPPED else _join(path, name), child)
             for name, child in reversed(list(module.named_children()))
         ]
+
+
+def reshard(model: Module) -> Module:
+    """Gives FSDP2's modules their own parameters back, as state_dict() does, and sends nothing.
+
+    After a forward pass they may show gathered copies, perhaps of another dtype, whose changes are
+    thrown away.
+    """
+    for module in model.modules():
+        if isinstance(module, loaded("torch.distributed.fsdp", "FSDPModule")):
+            module.reshard()
+    return model
 
 
 def named_tensors(model: Module) -> Iterator[tuple[str, torch.Tensor]]:
