@@ -4,6 +4,7 @@ import functools
 import math
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import hashlayer as hl
@@ -296,3 +297,22 @@ def test_a_mistake_is_refused_before_the_block_runs(torch, change, kind, message
     arguments = {"model": network(torch), "step": 0, "samples": SAMPLES} | change
     with pytest.raises(kind, match=message), hl.torch.training_step(**arguments):
         pytest.fail("the block ran")
+
+
+def test_samples_may_be_any_view_of_an_array(torch):
+    model = torch.nn.Dropout(P)
+    for samples in np.array(SAMPLES[::-1])[::-1], np.array(SAMPLES, ">i8"):
+        with hl.torch.training_step(model, 4, samples):
+            assert torch.equal(model(torch.ones(SHAPE)), mask("#0"))
+
+
+def test_each_source_of_randomness_has_its_own_remedy(torch):
+    for call, remedy in [
+        (torch.nn.LSTM(8, 2, 2, dropout=P), "one layer each"),
+        (torch.nn.Dropout1d(P), "nn.Dropout of ones"),
+        (lambda x: iter(torch.utils.data.DataLoader(x)), "outside the block"),
+        (torch.rand_like, r"hashlayer\.torch\.rand, randn"),
+    ]:
+        block = hl.torch.training_step(torch.nn.Identity(), 4, SAMPLES)
+        with pytest.raises(RuntimeError, match=remedy), block:
+            call(torch.ones(SHAPE))

@@ -12,14 +12,20 @@ _SUSPECT = re.compile(
     r"rand|dropout|attention|bernoulli|normal_?$|uniform|multinomial|gumbel|rrelu|lstm|gru|rnn_"
 )
 
-_REMEDY = (
-    "Make the draw with hashlayer.torch.rand, randn or dropout, or with a torch.Generator of your "
-    "own, or pass strict=False to accept the difference"
-)
-_ATTENTION = (
-    "Dropout inside fused attention cannot be reached: compute the attention weights yourself, as "
-    "Transformers does with attn_implementation='eager', or set that dropout to 0"
-)
+# The first pattern that is found in a function's name gives the remedy.
+_REMEDIES = {
+    "attention": (
+        "Dropout inside fused attention cannot be reached: compute the attention weights yourself, "
+        "as Transformers does with attn_implementation='eager', or set that dropout to 0"
+    ),
+    "lstm|gru|rnn_": "Stack recurrent modules of one layer each, with nn.Dropout between them",
+    "dropout[123]d": "Multiply by nn.Dropout of ones, of a shape such as (samples, channels, 1, 1)",
+    "^random_$": (
+        "If that is a DataLoader's iter(), call it outside the block, or give the loader a "
+        "generator. Otherwise make the draw with hashlayer.torch.rand"
+    ),
+    "": "Make the draw with hashlayer.torch.rand, randn or dropout",
+}
 
 
 @functools.lru_cache(4096)
@@ -38,12 +44,13 @@ def _states() -> tuple[bytes, dict[int, int]]:
 
 
 @contextlib.contextmanager
-def unused(culprit: Callable[[], str]) -> Iterator[None]:
+def unused(culprit: str, place: Callable[[], str]) -> Iterator[None]:
     """Raises RuntimeError, after the block, if that has drawn from a generator or seeded it."""
     before = _states()
     yield
     if _states() != before:
+        remedy = next(text for pattern, text in _REMEDIES.items() if re.search(pattern, culprit))
         raise RuntimeError(
-            f"{culprit()} has used PyTorch's generator, whose numbers depend on the number of "
-            f"ranks. {_REMEDY}. {_ATTENTION}"
+            f"{culprit} in {place()} has used PyTorch's generator, whose numbers depend on the "
+            f"number of ranks. {remedy}. To accept the difference, pass strict=False"
         )

@@ -4,6 +4,7 @@ import fnmatch
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -22,6 +23,8 @@ def _kept(entry: Any) -> Any:
 
 
 def _check_samples(samples: Any) -> torch.Tensor:
+    if isinstance(samples, np.ndarray):  # PyTorch takes no reversed or byte-swapped array
+        samples = samples.astype(samples.dtype.newbyteorder("="))
     try:
         ids = _kept(samples) if torch.is_tensor(samples) else torch.tensor(samples, device="cpu")
     except (TypeError, ValueError, RuntimeError, OverflowError):
@@ -102,9 +105,10 @@ class Sites:
         if has_samples and len(self._samples) not in sizes:
             raise ValueError(
                 f"the dropout at {site} got shape {tuple(x.shape)}, whose first axis is not that "
-                f"of the {len(self._samples)} samples: give each micro-batch a training_step, or "
-                f"state the coordinates, as with index={{{site}: (0, samples)}} if the samples lie "
-                "along the second axis"
+                f"of the {len(self._samples)} samples: pass this rank's samples alone, and give "
+                "each micro-batch a training_step. Or state the coordinates, as with "
+                f"index={{{site}: (0, torch.tensor(samples))}} if the samples lie along the second "
+                "axis. Give (0,) to count the rows from 0, whichever samples they hold"
             )
         if stated is None and not is_dtensor(x):
             # An nn.Dropout has no children, and stands beside the layers that it serves.

@@ -76,7 +76,7 @@ class _Pass(TorchFunctionMode):
             if func is torch.ops.higher_order.tag_activation_checkpoint:
                 args = (self._within(args[0]), *args[1:])
         elif self._strict and _generators.may_draw(func):
-            with _generators.unused(lambda: f"{func.__name__} in {self._place()}"):
+            with _generators.unused(func.__name__, self._place):
                 return func(*args, **kwargs)
         return func(*args, **kwargs)
 
@@ -213,6 +213,6 @@ def training_step(
     sites = Sites(check_model(model), step, samples, seed, {} if index is None else index)
     with contextlib.ExitStack() as stack:
         if strict:  # for compiled code and others' kernels, which no mode can see into
-            stack.enter_context(_generators.unused(lambda: "something in this training_step"))
+            stack.enter_context(_generators.unused("something", lambda: "this training_step"))
         stack.enter_context(_Pass(sites, strict).running())
         yield
