@@ -160,6 +160,22 @@ def test_the_operators_pass_opcheck(torch):
     torch.library.opcheck(ops.bucket, (torch.arange(6).view(2, 3).T, 10, "v1"))
 
 
+def test_the_operator_serves_what_a_direct_call_cannot(torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def drop(x):
+        return hl.torch.dropout(x, 0.5, name="s")
+
+    x = torch.ones(2, 8, requires_grad=True)
+    expected = dropped(torch, x, 0.5, name="s")
+    assert torch.equal(make_fx(drop)(x * 2)(x), expected)
+    assert drop(x.to("meta")).is_meta
+    (batched,) = torch.autograd.grad(drop(x), x, torch.ones(3, 2, 8), is_grads_batched=True)
+    assert torch.equal(batched, expected.expand(3, 2, 8))
+    (zeros,) = torch.autograd.grad(drop(x).sgn(), x, x)  # sgn's gradient has no memory
+    assert not zeros.any()
+
+
 def everything(x, step, samples):
     site = {"name": "s", "step": step, "index": (samples, 2)}
     noise = [draw(x.shape, device=x.device, **site) for draw in (hl.torch.rand, hl.torch.randn)]

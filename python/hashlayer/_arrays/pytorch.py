@@ -39,6 +39,21 @@ def check_whole(x: Any) -> None:
         )
 
 
+def needs_dispatch(*tensors: Any) -> bool:
+    """Whether a call on these tensors, or Nones, has to be an operator's.
+
+    It has if a tracer or a mode is watching, or if a tensor is more than the memory that it shows.
+    """
+    if is_dynamo_compiling() or _dispatch_modes() or _function_modes() or _is_jit_tracing():
+        return True
+    for x in tensors:
+        if x is not None and (
+            type(x) is not _PLAIN or x.is_meta or not torch._C._has_storage(x) or x._is_zerotensor()
+        ):
+            return True
+    return False
+
+
 def _check_modes() -> None:
     """A tracer would record the allocation of a result, but not its filling."""
     keys = torch._C._TorchDispatchModeKey

@@ -7,16 +7,16 @@ import torch
 from torch.autograd import forward_ad
 
 from hashlayer import _arrays, _core
+from hashlayer._arrays.pytorch import needs_dispatch
 from hashlayer._messages import show
 from hashlayer._random.table import table_key
 from hashlayer.torch import _shards
 from hashlayer.torch._dtypes import check_real
-from hashlayer.torch._positions import Index, Positions, Step, locate, site_seed, table_rows
+from hashlayer.torch._positions import SCHEMA, Index, Positions, Step, locate, site_seed, table_rows
 
 
 # The last four arguments are Positions.
-@torch.library.custom_op("hashlayer::dropout", mutates_args=())
-def _operator(
+def _compute(
     x: torch.Tensor,
     p: float,
     seed: str,
@@ -38,6 +38,14 @@ def _operator(
         _arrays.borrow_out(result, bfloat16=True),
     )
     return result
+
+
+_operator = torch.library.custom_op(
+    "hashlayer::dropout",
+    _compute,
+    mutates_args=(),
+    schema=f"(Tensor x, float p, str seed, {SCHEMA}) -> Tensor",
+)
 
 
 @_operator.register_fake
@@ -73,11 +81,28 @@ class _Derivatives(torch.autograd.Function):
 _operator.register_autograd(_Derivatives.backward, setup_context=_Derivatives.setup_context)
 
 
-def _drop(*arguments: Any) -> torch.Tensor:
-    """A bare operator fails under torch.func.grad, and silently loses a forward-mode tangent."""
+class _Direct(torch.autograd.Function):
+    """Goes round the operator, whose dispatch takes longer than a small tensor's dropout."""
+
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> torch.Tensor:
+        result = _compute(*arguments)
+        _Derivatives.setup_context(ctx, arguments, result)
+        return result
+
+    backward = staticmethod(_Derivatives.backward)
+
+
+def _drop(x: torch.Tensor, *others: Any) -> torch.Tensor:
+    # A bare operator fails under torch.func.grad, and silently loses a forward-mode tangent.
     if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-        return _Derivatives.apply(*arguments)  # type: ignore[no-untyped-call]
-    return _operator(*arguments)
+        return _Derivatives.apply(x, *others)  # type: ignore[no-untyped-call]
+    *_, step, _, coordinates = others
+    if needs_dispatch(x, step, coordinates):
+        return _operator(x, *others)
+    if x.requires_grad and torch.is_grad_enabled():
+        return _Direct.apply(x, *others)  # type: ignore[no-untyped-call]
+    return _compute(x, *others)
 
 
 def _drop_shard(x: Any, p: float, seed: str, step: Step, index: Index) -> torch.Tensor:

@@ -17,6 +17,9 @@ Index = Sequence[SupportsIndex | torch.Tensor | None]
 
 MAX_AXES = 16
 
+# Positions in an operator's schema, which PyTorch cannot infer from list[int] before 2.7.
+SCHEMA = "SymInt[] starts, Tensor? step, SymInt[] axes, Tensor? coordinates"
+
 
 class Positions(NamedTuple):
     """What `step` and `index` say, in types that an operator can take as its last arguments."""

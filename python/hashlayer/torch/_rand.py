@@ -9,6 +9,7 @@ from hashlayer._messages import show
 from hashlayer._random.table import RandomTable
 from hashlayer.torch._dtypes import check_real, table_dtype
 from hashlayer.torch._positions import (
+    SCHEMA,
     Index,
     Positions,
     Step,
@@ -20,7 +21,11 @@ from hashlayer.torch._positions import (
 
 
 # `like` is empty, and gives the dtype and the device. The last four arguments are Positions.
-@torch.library.custom_op("hashlayer::random", mutates_args=())
+@torch.library.custom_op(
+    "hashlayer::random",
+    mutates_args=(),
+    schema=f"(Tensor like, SymInt[] shape, str distribution, str seed, {SCHEMA}) -> Tensor",
+)
 def _operator(
     like: torch.Tensor,
     shape: Sequence[int],
