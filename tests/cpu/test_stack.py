@@ -5,7 +5,7 @@ import pytest
 from support import run_script
 
 CALLS = """
-    import threading, uuid
+    import sys, threading, uuid
 
     texts = ["x" * (i % 300) for i in range(3000)]
     columns = [texts, np.array(texts), np.array(texts, "T"), np.arange(3000), np.arange(6e3)[::2]]
@@ -35,10 +35,11 @@ CALLS = """
         for ids in columns:
             hl.ids.bucket(ids, 10, salt=1), hl.ids.md5_hex(ids, prefix="p" * 70)
             hl.ids.split(ids, [0.5, 0.5], salt=1, labels=["a", "b"], missing="mask")
-        print("done")
 
+    if sys.version_info >= (3, 14):  # which keeps half of the stack, and cannot import in the rest
+        work()
     threading.stack_size(64 * 1024)
-    thread = threading.Thread(target=work)
+    thread = threading.Thread(target=lambda: (work(), print("done")))
     thread.start()
     thread.join()
 """

@@ -11,7 +11,7 @@ from hashlayer.ids import as_date, as_uuid
 from hashlayer.reference import ids as reference
 from support.ids import assert_digests, assert_hashes_as, assert_same
 
-FIRST, END = np.datetime64("0001-01-01"), np.datetime64("9999-12-31") + 1
+FIRST, END = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
 EDGES = ["0001-01-01", "0999-12-31", "1900-02-28", "1900-03-01", "1969-12-31", "1970-01-01"]
 EDGES += ["2000-02-29", "2024-02-29", "2100-03-01", "9999-12-31"]
 UUIDS = [uuid.UUID(int=0), uuid.UUID(int=0xABC << 116), uuid.UUID(int=2**128 - 0x123456789)]
@@ -23,7 +23,7 @@ def test_a_date_is_its_iso_text(backend):
         assert_digests(ids, EDGES)
     assert_digests(days.tolist())
     assert hl.ids.md5(date(2024, 1, 19)) == reference.md5("2024-01-19")
-    some = np.arange(FIRST, END, 1009)
+    some = np.arange(FIRST, END, np.timedelta64(1009, "D"))
     assert_digests(some, [day.isoformat() for day in some.tolist()])
 
 
@@ -44,7 +44,7 @@ def test_what_a_mask_hides_need_be_no_date():
     assert_hashes_as(as_date(ticks), ["1970-01-02", None])
 
 
-@pytest.mark.parametrize("day", [FIRST - 1, END, np.datetime64(2**32, "D")])
+@pytest.mark.parametrize("day", [np.datetime64("0000-12-31"), END, np.datetime64(2**32, "D")])
 def test_a_date_outside_the_calendar_is_refused(day, backend):
     for ids in [FIRST, day], np.array([FIRST, day]), as_date(np.array([FIRST, day], "M8[s]")):
         with pytest.raises(ValueError, match="position 1 is a date outside the years 1 to 9999"):
@@ -60,7 +60,8 @@ def test_as_date_takes_midnights_and_no_other_time(unit, backend):
             hl.ids.md5(ids)
     assert_digests(reference.as_date(times), EDGES[2:-1])
     half_a_day = np.timedelta64(12, "h").astype(f"m8[{unit}]")
-    for step in 1, -1, half_a_day, half_a_day * 2 // 3:
+    tick = np.timedelta64(1, unit)
+    for step in tick, -tick, half_a_day, half_a_day * 2 // 3:
         late = np.append(times, times[0] + step)
         for ids in late, list(late):
             with pytest.raises(ValueError, match="position 7 has a time of day"):

@@ -1,7 +1,7 @@
 # tests/run --all. Each stage is a function; two run at a time, the longest first.
 
 STAGES=(sanitizers project heavy databases newest_python lint suite other_mpi oldest_numpy trino mysql)
-QUICK=(-m "not heavy and not mpi" --ignore=tests/project --ignore=tests/ids/test_{arrow,pandas}.py)
+QUICK=(-m "not heavy and not mpi" --ignore=tests/project --ignore=tests/ids/test_{arrow,frames,pandas}.py)
 
 stage_suite() { run_pytest -m "not heavy"; }
 

@@ -104,7 +104,9 @@ class Summing:
     ) -> None:
         threads = max(1, min(_core.get_num_threads(), MAX_THREADS, len(buffer) // PIECE_BYTES))
         step = -(-len(buffer) // threads)
-        pieces = [(offset + at, buffer[at : at + step]) for at in range(0, len(buffer), step)]
+        # Slices of one memoryview share a count, which is not safe between threads without the GIL.
+        data = np.frombuffer(buffer, np.uint8)
+        pieces = [(offset + at, data[at : at + step].data) for at in range(0, len(data), step)]
         crcs = _side_by_side([functools.partial(move, *piece) for piece in pieces])
         for (at, piece), crc in zip(pieces, crcs, strict=True):
             self.crc = advance(self.crc, at + len(piece) - self.end) ^ crc

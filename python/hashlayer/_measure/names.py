@@ -18,11 +18,12 @@ class Names:
         self.count = words[0]
         entries = words[1 : 1 + 2 * self.count]
         self.parents, self._ends = entries[::2], entries[1::2]
-        self._text = memoryview(message)[8 + entries.nbytes :]
+        # This is a copy, since without the GIL two threads must not slice one memoryview.
+        self._text = bytes(message[8 + entries.nbytes :])
 
     def name(self, node: int) -> str:
         start = self._ends[node - 1] if node else 0
-        return str(self._text[start : self._ends[node]], "utf-8")
+        return self._text[start : self._ends[node]].decode()
 
     def children(self, node: int) -> dict[str, int]:
         return self._children.get(node, {})

@@ -32,6 +32,7 @@ def check_integers(tensor: torch.Tensor, role: str) -> None:
 def as_text(seed: object, role: str) -> str:
     """A seed or a salt travels as text, since an operator's ints have only 64 bits."""
     if isinstance(seed, str):
+        str.encode(seed)  # refuses a surrogate, for which PyTorch's own error is obscure
         return str.__str__(seed)
     # torch.compile cannot spell a symbolic int. index() makes it take this one as a constant.
     return str(operator.index(check_int(seed, role, "a str or an int")))
