@@ -54,11 +54,11 @@ class Merged:
         /,
     ) -> None:
         self._names, self._plans, self._details = names, plans, details
-        self._summaries = summaries
+        self._summaries = memoryview(summaries)
         self.size, self._timed, self._released = size, timed, timed is None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        messages = self._names, self._plans, self._summaries, self._details
+        messages = self._names, self._plans, self._summaries.obj, self._details
         return Merged, (*messages, self.size, self._timed)
 
     @cached_property
@@ -95,6 +95,8 @@ class Merged:
         return records
 
     def _summary(self, index: int) -> Summary:
+        # Not iter_unpack: CPython 3.11 crashes if it collects that iterator and a memoryview
+        # in one cycle, as it may when an exception's traceback holds them.
         s0, s1, q0, q1, least, most, q2, ranks, argmin, argmax = _SUMMARY.unpack_from(
             self._summaries, index * _SUMMARY.size
         )
