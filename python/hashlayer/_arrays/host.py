@@ -10,6 +10,8 @@ from hashlayer._arrays import containers, libraries
 from hashlayer._arrays.kind import DType, Kind, Native, refuse_out
 from hashlayer._messages import show
 
+_LISTS = (list, tuple, range, deque, UserList)
+
 
 def _mask_for(x: Any, result: NDArray[Any]) -> Any:
     """A copy of `x`'s mask, repeated along any axes that `result` adds."""
@@ -53,7 +55,8 @@ class Leaves:
         self.dtypes: set[DType] = set()  # of all but Python's own ints and floats
         self.has_floats = False  # of Python's own
         self.with_ints: list[Any] = []  # the innermost lists that hold Python's own ints
-        (self.lists,) = self._read([x])  # with every container in them as an ndarray
+        # These have every container in them as an ndarray.
+        self.lists = self._read(x) if isinstance(x, _LISTS) else self._read([x])[0]
 
     def _read(self, items: Any) -> Any:
         types = {int} if isinstance(items, range) else set(map(type, items))
@@ -63,7 +66,7 @@ class Leaves:
         return items if types <= {int, float} else [self._read_one(item) for item in items]
 
     def _read_one(self, item: Any) -> Any:
-        if isinstance(item, list | tuple | range | deque | UserList):
+        if isinstance(item, _LISTS):
             return self._read(item)
         if type(item) not in (int, float):
             if type(item) is not np.ndarray and not isinstance(item, np.generic):
@@ -87,6 +90,8 @@ def from_numbers(x: Any, dtype: DType | None = None) -> NDArray[Any]:
     """
     if type(x) is float:
         return np.asarray(x, dtype)
+    if type(x) is list and set(map(type, x)) == {int} and (array := np.array(x)).dtype.kind != "f":
+        return array  # a list of IDs, which needs none of the checks below
     leaves = Leaves(x)
     array, kinds = np.asarray(leaves.lists), {own.kind for own in leaves.dtypes}
     if array.dtype.kind in "iu" and "b" in kinds:

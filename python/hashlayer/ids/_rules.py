@@ -60,7 +60,7 @@ def _share(value: Any, name: str) -> float:
 
 
 def _in_order(items: Any, name: str) -> tuple[Any, ...]:
-    if isinstance(items, list | tuple):
+    if isinstance(items, (list, tuple)):
         return tuple(items)
     if isinstance(items, Mapping):
         raise TypeError(
