@@ -188,7 +188,7 @@ def test_extreme_arguments(database):
     database.fill(id=("integer", ids))
     calls = [("sample", (rate,), {"salt": 1}) for rate in (0, 1)]
     calls += [("bucket", (buckets,), {"salt": 1}) for buckets in (1, 2**40)]
-    calls += [("split", (f,), {"salt": 1}) for f in ([1], [0, 0.5, 0, 0.5, 0], [0.005] * 200)]
+    calls += [("split", (f,), {"salt": 1}) for f in ([1], [0, 0.5, 0, 0.5, 0], [0.004] * 250)]
     calls += [("split", ([0.5, 0.5],), {"salt": 1, "labels": [-5, 2**63 - 1]})]
     database.check(ids, "integer", calls)
 

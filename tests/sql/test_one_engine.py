@@ -9,7 +9,7 @@ pytestmark = pytest.mark.heavy
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
-@pytest.mark.parametrize(("column_type", "parts"), [("bigint", 100), ("double precision", 200)])
+@pytest.mark.parametrize(("column_type", "parts"), [("bigint", 200), ("double precision", 250)])
 def test_a_generated_column_can_hold_the_expression(connect, engine, column_type, parts):
     database, fractions = connect(engine), [1 / parts] * parts
     part = hl.sql.split("id", fractions, salt="v1", id_type="integer", dialect=engine)

@@ -22,7 +22,7 @@ _COMPLAINTS = {
     "bytes": "an ID is not bytes: ",
 }
 _FUNCTIONS = {UNIFORM: "uniform", SAMPLE: "sample", BUCKET: "bucket"}
-_SHORT_SPLIT = 100  # parts. Each nests three deep, and DuckDB stops at a depth of 1,000.
+_SHORT_SPLIT = 200  # parts. Each nests up to four deep, and DuckDB stops at a depth of 1,000.
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 _REFERENCE = re.compile(r"\{(\w+)\}")
 
