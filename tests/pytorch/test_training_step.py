@@ -18,6 +18,7 @@ SAMPLES, SHAPE, P = [5, 2**40, -1], (3, 2, 8), 0.5
 def torch():
     module = pytest.importorskip("torch")
     module.compiler.reset()
+    module.manual_seed(0)
     return module
 
 
@@ -204,7 +205,9 @@ def test_compiled_code_gets_the_same_masks_and_is_not_compiled_again(torch, way)
         assert_gradient(torch, model, expected_gradient(torch, step))
         graphs.append(backend.frame_count)
     assert graphs[0] == graphs[2]
-    assert loss_of(torch, model) != loss_of(torch, model)
+    before = torch.get_rng_state()
+    loss_of(torch, model)  # outside the block, PyTorch's own dropout draws again
+    assert not torch.equal(torch.get_rng_state(), before)
 
 
 def test_a_setting_that_would_change_the_names_is_refused(torch):
