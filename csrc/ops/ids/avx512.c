@@ -32,7 +32,7 @@ HL_INLINE hl_lanes shift_left(hl_lanes x, hl_lanes counts)
     return (hl_lanes)_mm512_sllv_epi32((__m512i)x, (__m512i)counts);
 }
 
-/* In each lane, a mask of the first `count` of 32 bytes. The count may be any that is small. */
+/* In each lane, a mask of the first `count` of 32 bytes. It may be negative, or above 32. */
 HL_INLINE hl_lanes first_bytes(hl_lanes count)
 {
     __m512i at_least_0 = _mm512_max_epi32((__m512i)count, _mm512_setzero_si512());

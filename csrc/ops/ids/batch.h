@@ -5,6 +5,7 @@
 #include <stdalign.h>
 
 #include "array/column.h"
+#include "cpu/prefetch.h"
 #include "ops/ids/rule.h"
 #include "ops/ids/text.h"
 
@@ -20,7 +21,10 @@ typedef struct {
     hl_id_problem problem; /* with the ID after the last, if that cut the batch short */
     double last_float;     /* that ID, if it is an inexact float */
 
-    /* The IDs are 64-bit integers, at any alignment, or else texts. A missing one is any. */
+    /*
+     * The IDs are 64-bit integers, at any alignment, or else texts. A missing ID may hold any
+     * value, since its result is overwritten.
+     */
     const char *integers;
     bool is_signed, any_missing;
     bool missing[HL_ID_BATCH];
@@ -63,11 +67,5 @@ void hl_id_read(const hl_id_backend *backend, const hl_column *column, int64_t f
 
 /* For a batch of one text, which ordinary registers finish sooner than a vector does. */
 hl_id_hasher hl_id_hash_one;
-
-/* The CPU's own prefetcher follows neither so many texts at once, nor reads that come in bursts. */
-static inline void hl_prefetch(const char *data, int ahead)
-{
-    __builtin_prefetch((const void *)((uintptr_t)data + ahead));
-}
 
 #endif

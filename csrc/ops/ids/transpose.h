@@ -1,4 +1,4 @@
-/* For whichever lanes are defined. */
+/* The transposition that turns texts' words into lanes, for whichever lanes are defined. */
 #ifndef HL_OPS_IDS_TRANSPOSE_H
 #define HL_OPS_IDS_TRANSPOSE_H
 

@@ -3,6 +3,7 @@
  * unit_doubles(), which round the 64-bit words high:low once and scale them by 2^-64. The doubles
  * come in hl_zip()'s order.
  */
+#include "cpu/prefetch.h"
 #include "hash/value.h"
 #include "ops/uniform/uniform.h"
 
@@ -27,8 +28,8 @@ HL_INLINE void hash_batch(const hl_md5_plan *plan, int size, const char *in, cha
     /* The accesses come in bursts, a whole batch apart, which the hardware's prefetcher misses. */
     HL_UNROLL
     for (int line = 0; line < batch_bytes(size); line += 64) {
-        __builtin_prefetch((const void *)((uintptr_t)in + AHEAD + line));
-        __builtin_prefetch((const void *)((uintptr_t)out + AHEAD + line));
+        hl_prefetch(in, AHEAD + line);
+        hl_prefetch(out, AHEAD + line);
     }
     HL_UNROLL
     for (int way = 0; way < ways; way++, in += size * HL_LANES) {

@@ -54,7 +54,7 @@ static int check_size(const source *s)
 static inline void prefetch(const PyObject *id)
 {
     __builtin_prefetch(id);
-    __builtin_prefetch((const void *)((uintptr_t)id + 64));
+    hl_prefetch(id, 64);
 }
 
 /* Borrowed. */

@@ -63,7 +63,8 @@ _COMMON = {
     "from_unicode": "{value}",
     "and": " || ",
     # These are of {n}. Each dialect has a "split" that names it only once. It is given the parts'
-    # {starts} and {labels}, and the arms of a CASE, {numbered} from 1 or {bounded} by their ends.
+    # {starts}, {doubled_ends} and {labels}, and the arms of a CASE, {numbered} from 1 or {bounded}
+    # by their ends.
     "uniform": "(CAST({n} AS {DOUBLE}) / 4503599627370496)",
     "sample": "({n} < {bound})",
     "bucket": "mod({n}, {bound})",
